@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(ferry VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "SpMV, GEMM, MLP inference, Sobel and checksums on CPUs and GPUs")
+
+include(CheckLanguage)
+include(GNUInstallDirs)
+
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  set(cuda_found ON)
+endif()
+option(FERRY_CUDA "Build the CUDA back end" ${cuda_found})
+option(FERRY_PYTHON "Build the Python module" OFF)
+option(FERRY_TESTS "Build the tests" OFF)
+option(FERRY_BUNDLE "Install the non-system libraries that ferry needs beside it" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-semantic-interposition>")
+# DT_RPATH, unlike DT_RUNPATH, also finds the libraries that bundled libraries need.
+add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+
+include(cmake/dependencies.cmake)
+include(cmake/backend.cmake)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(FERRY_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FERRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(cmake/install.cmake)

@@ -1,0 +1,177 @@
+#include "arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "ferry/ferry.hpp"
+
+namespace ferry::cli {
+namespace {
+
+void add_json(CLI::App& command, Arguments& arguments) {
+  command.add_flag("--json", arguments.json, "Print one JSON object, and nothing else, on stdout");
+}
+
+void add_shared(CLI::App& command, Arguments& arguments) {
+  const bool is_bench = command.get_name() == "bench";
+  const std::string or_all = is_bench ? ", or all" : "";
+  command.add_option("--device", arguments.device, "auto (the default), cpu, reference, cuda[:N]" + or_all)
+      ->type_name("NAME");
+  command.add_option("--variant", arguments.variant, "A named kernel, as `ferry devices` lists them" + or_all)
+      ->type_name("NAME");
+  command.add_option("--threads", arguments.threads, "CPU threads; one per core by default")
+      ->check(CLI::Range(1, 65536))
+      ->option_text("N");
+  command.add_flag("--verify", arguments.verify,
+                   is_bench ? "Always on" : "Compare with the reference; exit 1 if the result is wrong");
+  command.add_flag("--quiet", arguments.quiet, "Print no summary");
+  add_json(command, arguments);
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
+                      const std::string& purpose, const std::string& example) {
+  CLI::App& command = *app.add_subcommand(name, purpose);
+  command.footer("Example:\n  ferry " + name + " " + example);
+  command.preparse_callback([&arguments, name](std::size_t) { arguments.command = name; });
+  return command;
+}
+
+/// One positional file. They reach `inputs` in the order that they are added.
+CLI::Option* add_input(CLI::App& command, Arguments& arguments, const std::string& name,
+                       const std::string& help) {
+  const auto append = [&arguments](const std::string& path) { arguments.inputs.push_back(path); };
+  return command.add_option_function<std::string>(name, append, help)->type_name("");
+}
+
+void add_array_output(CLI::App& command, Arguments& arguments) {
+  command.add_option("-o,--output", arguments.output, ".npy, .mtx, .txt or .out; text on stdout by default")
+      ->type_name("FILE");
+}
+
+void add_dtype(CLI::App& command, Arguments& arguments, const std::vector<std::string>& choices,
+               const std::string& help) {
+  command.add_option("--dtype", arguments.dtype, help)->check(CLI::IsMember(choices))->type_name("");
+}
+
+void add_spmv(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "spmv", "Multiply a sparse matrix by vectors",
+                                  "graph.mtx.gz x.npy -o y.npy --device cuda --verify");
+  auto* matrix = add_input(command, arguments, "MATRIX", "Matrix Market, plain or gzipped, or SciPy's .npz");
+  add_input(command, arguments, "X", "A vector, or one per column: .npy, .mtx, .txt or .bin; ones by default");
+  const auto parboil = [&arguments](const std::vector<std::string>& files) {
+    arguments.inputs = files;
+    arguments.parboil = true;
+  };
+  command.add_option_function<std::vector<std::string>>("-i", parboil, "Parboil's spelling; implies f32")
+      ->delimiter(',')
+      ->expected(2)
+      ->excludes(matrix)
+      ->option_text("MATRIX,VECTOR");
+  add_array_output(command, arguments);
+  add_dtype(command, arguments, {"f64", "f32"}, "The type to compute in; f64 by default");
+  command.add_flag("--transpose", arguments.transpose, "Multiply by the transpose");
+  command.add_option_function<std::string>("--format", [](const std::string&) {}, "How the matrix is stored; auto is csr")
+      ->check(CLI::IsMember({"auto", "csr"}))
+      ->type_name("");
+  add_shared(command, arguments);
+}
+
+void add_gemm(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "gemm", "Multiply two dense matrices, in their own type",
+                                  "a.npy b.npy -o c.npy --device cuda");
+  add_input(command, arguments, "A", "M x K: .npy, .mtx or .txt")->required();
+  add_input(command, arguments, "B", "K x N")->required();
+  add_array_output(command, arguments);
+  add_shared(command, arguments);
+}
+
+void add_mlp(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "mlp", "Run a multilayer perceptron",
+                                  "model.onnx images.npy -o scores.npy --verify");
+  add_input(command, arguments, "MODEL", "ONNX, safetensors or .npz")->required();
+  add_input(command, arguments, "X", "One sample, or one per row; converted to the model's type")->required();
+  add_array_output(command, arguments);
+  command.add_option("--activation", arguments.activation,
+                     "Between layers: relu (the default), leaky_relu[:SLOPE], sigmoid, tanh, softmax, none")
+      ->type_name("NAME");
+  command.add_option("--final-activation", arguments.final_activation, "After the last layer; none by default")
+      ->type_name("NAME");
+  add_shared(command, arguments);
+}
+
+void add_sobel(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "sobel", "Find the edges in PNG images", "photos/*.png -o edges/");
+  command.add_option("IMAGE", arguments.inputs, "PNG files of any form")->required()->type_name("");
+  command.add_option("-o,--output", arguments.output, "NAME.sobel.png beside each image by default")
+      ->type_name("FILE_OR_FOLDER");
+  command.add_option("--scale", arguments.scale, "Multiplies the gradient; 1 by default")->check(CLI::Number)->option_text("FACTOR");
+  command.add_option("--anchor", arguments.anchor, "center (the default), or corner for Kalray's window")
+      ->type_name("NAME");
+  add_shared(command, arguments);
+}
+
+void add_algorithm(CLI::App& command, Arguments& arguments) {
+  command.add_option("--algorithm", arguments.algorithm, "The checksum: sum32 (the default) or crc32")->type_name("NAME");
+}
+
+void add_checksum(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "checksum", "Print a checksum of each file", "--algorithm crc32 data.bin");
+  command.add_option("FILE", arguments.inputs, "Files or pipes; - is standard input")->required()->type_name("");
+  add_algorithm(command, arguments);
+  add_shared(command, arguments);
+}
+
+void add_bench(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, "bench", "Time workloads, cold and hot, and verify them",
+                                  "gemm --size 1024,4096 --device all --variant all");
+  command.add_option("WORKLOAD", arguments.workloads, "All five by default")
+      ->check(CLI::IsMember(std::vector<std::string>(kWorkloads.begin(), kWorkloads.end())))
+      ->type_name("");
+  auto* size = command.add_option("--size", arguments.sizes,
+                                  "Generated inputs, separated by commas:\n"
+                                  "  spmv      [stencil:]SIDE or power-law:ROWS\n"
+                                  "  gemm      N or MxNxK\n"
+                                  "  mlp       WIDTH-WIDTH-...[@BATCH] or prim:ROWSxCOLUMNS\n"
+                                  "  sobel     SIDE or WIDTHxHEIGHT\n"
+                                  "  checksum  BYTES, with K, M or G if you like")
+                   ->delimiter(',')
+                   ->option_text("SIZE,...");
+  command.add_option("--input", arguments.inputs, "Your own files, as the workload's command takes them")
+      ->excludes(size)
+      ->option_text("FILE...");
+  add_dtype(command, arguments, {"f32", "f64", "i32"}, "f64 for spmv and f32 otherwise by default");
+  add_algorithm(command, arguments);
+  command.add_option("--warmup", arguments.warmup, "Untimed runs after the cold one; 2 by default")->type_name("N");
+  command.add_option("--repeat", arguments.repeat, "Timed runs; 10 by default")->type_name("N");
+  command.add_option("--seed", arguments.seed, "For generated inputs; 1 by default")->type_name("N");
+  add_shared(command, arguments);
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Five workloads on CPUs and GPUs, verified and timed phase by phase.", "ferry");
+  app.set_version_flag("--version", "ferry " + std::string(version()));
+  app.footer("Exit status: 0 done, 1 wrong result, 2 bad usage, input or output, 3 device missing or failed.");
+  app.require_subcommand(0, 1);
+  for (const auto add : {add_spmv, add_gemm, add_mlp, add_sobel, add_checksum, add_bench}) add(app, arguments);
+  add_json(add_command(app, arguments, "devices", "List devices, and why any is unavailable", "--json"), arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() != 0) {
+      const std::string command = arguments.command.empty() ? "" : arguments.command + " ";
+      throw InputError(std::string(error.what()) + "; see 'ferry " + command + "--help'");
+    }
+    app.exit(error);
+    return {};
+  }
+  if (arguments.command.empty()) throw InputError("expected a command; see 'ferry --help'");
+  if (arguments.command == "spmv" && arguments.inputs.empty()) {
+    throw InputError("MATRIX is required; see 'ferry spmv --help'");
+  }
+  return arguments;
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ferry::cli {
+
+/// Everything that a command line can say. Each command reads its own part.
+struct Arguments {
+  std::string command;
+  /// The files of a workload, in the order of its usage line.
+  std::vector<std::string> inputs;
+  std::string output;
+
+  std::string device = "auto";
+  std::string variant = "auto";
+  int threads = 0;
+  bool verify = false;
+  bool json = false;
+  bool quiet = false;
+
+  /// Empty leaves the choice to the workload.
+  std::string dtype;
+  bool parboil = false;
+  bool transpose = false;
+  std::optional<std::string> activation;
+  std::optional<std::string> final_activation;
+  double scale = 1;
+  std::string anchor = "center";
+  std::string algorithm = "sum32";
+
+  std::vector<std::string> workloads;
+  std::vector<std::string> sizes;
+  int warmup = 2;
+  int repeat = 10;
+  std::uint64_t seed = 1;
+};
+
+/// Empty if the line asked for help or the version, now printed. Throws InputError on bad usage.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace ferry::cli

@@ -1,0 +1,34 @@
+#include "commands.hpp"
+#include "jobs.hpp"
+
+namespace ferry::cli {
+namespace {
+
+ArrayFormat output_format(const Arguments& arguments) {
+  const std::optional<ArrayFormat> named = array_format(arguments.output);
+  // Parboil writes its own format under any name.
+  if (arguments.parboil && (!named || !std::filesystem::path(arguments.output).has_extension())) {
+    return ArrayFormat::parboil_output;
+  }
+  if (named) return *named;
+  throw InputError(arguments.output + ": unknown output format; expected .npy, .mtx, .txt, .out or .bin");
+}
+
+}  // namespace
+
+Status run_array_command(const Arguments& arguments) {
+  const ArrayFormat format = output_format(arguments);
+  Report report;
+  const Device device = open_device(arguments, report);
+  const Job job = report.timeline.measure(Phase::read, [&] { return read_job(arguments.command, arguments); });
+  const Array result = run(job, device, {arguments.variant, arguments.verify}, report);
+  if (report.failures() == 0) {
+    report.timeline.measure(Phase::write, [&] {
+      if (!arguments.output.empty()) return write_array(arguments.output, result, format);
+      if (!arguments.json) print_array(result);
+    });
+  }
+  return print_report(arguments, report);
+}
+
+}  // namespace ferry::cli

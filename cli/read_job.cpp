@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include "jobs.hpp"
+
+namespace ferry::cli {
+namespace {
+
+/// Calls `work`, and puts the files' names before the message of any InputError.
+template <class Work>
+auto about(std::span<const std::string> files, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", fmt::join(files, ", "), error.what()));
+  }
+}
+
+template <class Result>
+Result read_and_warn(Result (*read)(const std::filesystem::path&, Warnings*), const std::string& path) {
+  Warnings warnings;
+  Result result = read(path, &warnings);
+  for (const std::string& warning : warnings) fmt::print(stderr, "ferry: warning: {}: {}\n", path, warning);
+  return result;
+}
+
+Array read_as(const std::string& path, DType dtype) {
+  const Array array = read_and_warn(read_array, path);
+  return array.dtype == dtype ? array : about({&path, 1}, [&] { return convert(array, dtype); });
+}
+
+/// Text and Matrix Market have no vectors, so one that runs the other way along `axis` is taken too.
+Array as_vector_if_turned(const Array& array, int axis, std::int64_t length) {
+  const bool turned = array.rank() == 2 && length != 1 && array.shape[axis] == 1 && array.shape[1 - axis] == length;
+  return turned ? Array(array, array.at(axis, 0)) : array;
+}
+
+Job read_spmv(const Arguments& arguments) {
+  const std::span files(arguments.inputs);
+  const DType dtype = chosen_dtype("spmv", arguments);
+  const Csr stored = read_and_warn(read_sparse, files[0]);
+  const Csr matrix = about(files.first(1), [&] {
+    return (arguments.transpose ? stored.transposed() : stored).with_dtype(dtype);
+  });
+  const double one = 1;
+  const Array x = files.size() > 1 ? as_vector_if_turned(read_as(files[1], dtype), 0, matrix.cols())
+                                   : convert(ConstView(&one, DType::f64, {matrix.cols()}, {0}), dtype);
+  return about(files, [&] { return spmv_job(matrix, x); });
+}
+
+Job read_gemm(const Arguments& arguments) {
+  const auto as_matrix = [](const Array& array, int new_axis) {
+    return array.rank() == 1 ? Array(array, array.with_axis(new_axis)) : array;
+  };
+  const Array a = as_matrix(read_and_warn(read_array, arguments.inputs[0]), 0);
+  const Array b = arguments.inputs.size() > 1 ? as_matrix(read_and_warn(read_array, arguments.inputs[1]), 1)
+                                              : Array(a, a.transposed());
+  return about(arguments.inputs, [&] { return gemm_job(a, b); });
+}
+
+Job read_mlp(const Arguments& arguments) {
+  ModelOptions options;
+  if (arguments.activation) options.activation = Activation::parse(*arguments.activation);
+  if (arguments.final_activation) options.final_activation = Activation::parse(*arguments.final_activation);
+  const Model model = read_model(arguments.inputs[0], options);
+  const std::int64_t width = model.layers.front().inputs();
+  const Array x = arguments.inputs.size() > 1
+                      ? as_vector_if_turned(read_as(arguments.inputs[1], model.check()), 1, width)
+                      : generate::random({model.check(), {width}}, arguments.seed);
+  return about(arguments.inputs, [&] { return mlp_job(model, x); });
+}
+
+}  // namespace
+
+DType chosen_dtype(const std::string& workload, const Arguments& arguments) {
+  if (arguments.dtype.empty()) return workload == "spmv" && !arguments.parboil ? DType::f64 : DType::f32;
+  if (arguments.dtype != "i32") return arguments.dtype == "f32" ? DType::f32 : DType::f64;
+  if (workload != "mlp") throw InputError("--dtype i32 is for mlp alone");
+  return DType::i32;
+}
+
+Job read_job(const std::string& workload, const Arguments& arguments) {
+  const std::size_t most_files = workload == "sobel" || workload == "checksum" ? 1 : 2;
+  if (arguments.inputs.size() > most_files) {
+    throw InputError(fmt::format("{} takes at most {} here, got {} files", workload, most_files, arguments.inputs.size()));
+  }
+  if (workload == "spmv") return read_spmv(arguments);
+  if (workload == "gemm") return read_gemm(arguments);
+  if (workload == "mlp") return read_mlp(arguments);
+  if (workload == "checksum") return checksum_job(read_bytes(arguments.inputs[0]), parse_algorithm(arguments.algorithm));
+  const SobelOptions options{arguments.scale, parse_anchor(arguments.anchor)};
+  return sobel_job(read_image(arguments.inputs[0]), options);
+}
+
+}  // namespace ferry::cli

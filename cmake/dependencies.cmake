@@ -1,0 +1,15 @@
+find_package(PkgConfig REQUIRED)
+
+find_package(CLI11 REQUIRED)
+find_package(FastFloat REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy 1.0.3 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(TBB REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+# libzip's CMake package also demands its command-line tools.
+pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)

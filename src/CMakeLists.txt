@@ -1,0 +1,35 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cpp workloads/*.cpp io/*.cpp measure/*.cpp)
+add_library(ferry SHARED ${sources})
+add_library(ferry::ferry ALIAS ferry)
+set_target_properties(ferry PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(ferry PUBLIC cxx_std_20)
+target_include_directories(ferry
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE .)
+target_compile_definitions(ferry PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
+target_link_options(ferry PRIVATE LINKER:-Bsymbolic-functions)
+target_link_libraries(ferry PRIVATE
+  ${CMAKE_DL_LIBS} FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json onnx_proto
+  PkgConfig::isal PkgConfig::zip PNG::PNG TBB::tbb ZLIB::ZLIB)
+
+# What back ends and tests see: the seam in this folder, besides the public API.
+add_library(ferry_internal INTERFACE)
+target_include_directories(ferry_internal INTERFACE .)
+target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferry_internal INTERFACE ferry fmt::fmt TBB::tbb)
+
+add_subdirectory(backends/reference)
+add_subdirectory(backends/cpu)
+if(FERRY_CUDA)
+  enable_language(CUDA)
+  # Debian 12's CMake does not know that nvcc has C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  add_subdirectory(backends/cuda)
+else()
+  list(APPEND unbuilt \"cuda\")
+endif()
+
+list(JOIN unbuilt "," unbuilt)
+set_source_files_properties(runtime/registry.cpp PROPERTIES
+  COMPILE_DEFINITIONS "FERRY_UNBUILT_BACKENDS=${unbuilt}")

@@ -1,0 +1,35 @@
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/gemm/product.hpp"
+#include "runtime/parallel.hpp"
+
+namespace ferry::cpu {
+namespace {
+
+template <class T>
+void multiply(const Product<T>& product) {
+  const Product<T> turned = product.transposed();
+  if (is_skinny(turned) && (turned.m < product.m || !is_skinny(product))) {
+    multiply_skinny(turned);
+  } else if (is_skinny(product)) {
+    multiply_skinny(product);
+  } else {
+    multiply_blocked(product);
+  }
+}
+
+}  // namespace
+
+void gemm(const backend::GemmCall& call) {
+  with_float_type(call.dtype, [&]<class T>() {
+    const auto multiply_matrices = [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) {
+        multiply<T>({call.m, call.n, call.k, call.a.as<const T>().from(0, 0, i),
+                     call.b.as<const T>().from(0, 0, i), call.c.as<T>().from(0, 0, i),
+                     static_cast<T>(call.alpha), static_cast<T>(call.beta)});
+      }
+    };
+    parallel_pieces(call.batch, grain_for(kTaskWork, call.m * call.n * call.k), multiply_matrices);
+  });
+}
+
+}  // namespace ferry::cpu

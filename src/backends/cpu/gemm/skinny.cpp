@@ -1,0 +1,87 @@
+#include "backends/cpu/gemm/dots.hpp"
+#include "backends/cpu/gemm/product.hpp"
+#include "runtime/parallel.hpp"
+
+namespace ferry::cpu {
+namespace {
+
+/// `c = a * b` where `b` has adjacent columns: a few of its rows at a time stream past `c`.
+template <class T>
+void stream_rows(const Product<T>& part) {
+  constexpr std::int64_t kStreams = 16;
+  const BlockKernel<T> kernel = block_kernel<T>();
+  const std::int64_t whole = part.n / kernel.lanes * kernel.lanes;
+  for (std::int64_t done = 0; done < part.k; done += kStreams) {
+    Matrices<const T> rows = part.b.from(done, 0);
+    rows.batch_stride = kernel.panel_width;
+    kernel.multiply({part.m, whole, std::min(kStreams, part.k - done), part.a.from(0, done), rows,
+                     part.c, 1, done == 0 ? T{0} : T{1}, part.c.template as<const T>()});
+  }
+  if (whole == part.n) return;
+  multiply_blocked<T>({part.m, part.n - whole, part.k, part.a, part.b.from(0, whole),
+                       part.c.from(0, whole), 1, 0});
+}
+
+}  // namespace
+
+template <class T>
+void multiply_skinny(const Product<T>& product) {
+  const std::int64_t m = product.m;
+  const std::int64_t n = product.n;
+  const std::int64_t k = product.k;
+  const bool by_dots = product.b.row_stride == 1;
+  // Ranges of k are summed apart: they give threads work, and keep long sums accurate.
+  const std::int64_t part_depth = std::max<std::int64_t>(by_dots ? 8192 : 512, divide_up(k, 64));
+  const std::int64_t part_cols = by_dots ? 6 * grain_for(1 << 15, std::min(k, part_depth)) : 4096;
+  const std::int64_t depth_parts = divide_up(k, part_depth);
+  const std::int64_t col_parts = divide_up(n, part_cols);
+
+  // Strides that are no power of two keep rows out of one another's cache sets.
+  const std::int64_t a_stride = round_up(k, 16) + 16;
+  const std::int64_t sums_stride = round_up(n, 16) + 16;
+  const Buffer storage(m * (a_stride + depth_parts * sums_stride) * std::int64_t{sizeof(T)});
+  const Matrices<T> a{static_cast<T*>(storage.data()), 0, a_stride};
+  const Matrices<T> sums{a.data + m * a_stride, m * sums_stride, sums_stride};
+  copy_block(product.a, a, m, k);
+
+  const auto sum_parts = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t task = first; task < last; ++task) {
+      const std::int64_t done = task / col_parts * part_depth;
+      const std::int64_t left = task % col_parts * part_cols;
+      const Product<T> part{m,
+                            std::min(part_cols, n - left),
+                            std::min(part_depth, k - done),
+                            a.from(0, done).template as<const T>(),
+                            product.b.from(done, left),
+                            sums.from(0, left, task / col_parts),
+                            1,
+                            0};
+      if (by_dots) {
+        compute(Dots<T>{part.a, part.b.transposed(), part.c, m, part.n, part.k});
+      } else {
+        stream_rows(part);
+      }
+    }
+  };
+  const std::int64_t tasks = depth_parts * col_parts;
+  parallel_pieces(tasks, grain_for(kTaskWork, (m + 4) * n * k / tasks), sum_parts);
+
+  parallel_pieces(n, grain_for(1 << 16, m * depth_parts), [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t row = 0; row < m; ++row) {
+      T* total = &sums(row, 0);
+      for (std::int64_t part = 1; part < depth_parts; ++part) {
+        const T* more = sums.from(row, 0, part).data;
+        for (std::int64_t col = first; col < last; ++col) total[col] += more[col];
+      }
+      for (std::int64_t col = first; col < last; ++col) {
+        T& out = product.c(row, col);
+        out = product.alpha * total[col] + (product.beta == 0 ? 0 : product.beta * out);
+      }
+    }
+  });
+}
+
+template void multiply_skinny(const Product<float>&);
+template void multiply_skinny(const Product<double>&);
+
+}  // namespace ferry::cpu

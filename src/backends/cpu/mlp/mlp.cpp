@@ -1,0 +1,83 @@
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/gemm/product.hpp"
+#include "backends/cpu/mlp/layer.hpp"
+#include "runtime/parallel.hpp"
+#include "workloads/mlp/activation.hpp"
+
+namespace ferry::cpu {
+namespace {
+
+template <class T>
+class Plan : public backend::MlpPlan {
+ public:
+  explicit Plan(const std::vector<backend::DenseLayer>& layers) : inputs_(layers.front().inputs()) {
+    for (const backend::DenseLayer& layer : layers) {
+      layers_.push_back(PackedLayer<T>::of(layer));
+      weights_read_ += layers_.back()->weights_read;
+      if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, layer.outputs());
+    }
+    // No power of two, so that the rows of a tile use different cache sets.
+    hidden_stride_ = round_up(hidden_stride_, 16) + 16;
+  }
+
+  void run(backend::Queue& /*queue*/, const backend::MlpCall& call) const override {
+    // A group of samples goes through all layers while its activations are in the cache. It is
+    // large enough to repay reading the weights, wherever those come from.
+    const std::int64_t group = weights_read_ > (1 << 20) ? 240 : 96;
+    const std::int64_t groups = divide_up(call.batch, group);
+    const bool groups_fill_threads = groups > 1 && groups >= 4 * std::int64_t{threads()};
+    const std::int64_t outputs = layers_.back()->outputs;
+    const Matrices<const T> x{static_cast<const T*>(call.x), 0, inputs_};
+    const Matrices<T> y{static_cast<T*>(call.y), 0, outputs};
+
+    const auto run_groups = [&](std::int64_t first, std::int64_t last) {
+      const std::int64_t size = std::min(group, last - first) * hidden_stride_;
+      const Buffer storage(2 * size * std::int64_t{sizeof(T)});
+      const Matrices<T> hidden{static_cast<T*>(storage.data()), size, hidden_stride_};
+      for (std::int64_t top = first; top < last; top += group) {
+        run_group(x.from(top, 0), y.from(top, 0), hidden, std::min(group, last - top),
+                  !groups_fill_threads);
+      }
+    };
+    parallel_pieces(call.batch, group * grain_for(8 * kTaskWork, group * weights_read_), run_groups);
+  }
+
+ private:
+  void run_group(Matrices<const T> x, Matrices<T> y, Matrices<T> hidden, std::int64_t rows,
+                 bool share_layers) const {
+    constexpr std::int64_t kStep = PackedLayer<T>::kColumnStep;
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      const PackedLayer<T>& layer = *layers_[i];
+      const Matrices<T> out = i + 1 == layers_.size() ? y : hidden.from(0, 0, i % 2);
+      // Reading a weight costs about as much as four multiplications by it.
+      const std::int64_t step_work = (rows + 4) * layer.weights_read / layer.outputs * kStep;
+      const std::int64_t grain = kStep * grain_for(kTaskWork / 2, step_work);
+      parallel_pieces(layer.outputs, share_layers ? grain : layer.outputs,
+                      [&](std::int64_t first, std::int64_t last) {
+                        layer.run({x, out, rows, first, last});
+                      });
+      if constexpr (std::floating_point<T>) {
+        if (layer.activation.kind == Activation::softmax) {
+          for (std::int64_t row = 0; row < rows; ++row) softmax(&out(row, 0), layer.outputs);
+        }
+      }
+      x = out.template as<const T>();
+    }
+  }
+
+  std::int64_t inputs_;
+  std::int64_t hidden_stride_ = 0;
+  std::int64_t weights_read_ = 0;
+  std::vector<std::unique_ptr<PackedLayer<T>>> layers_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::MlpPlan> plan_mlp(const std::vector<backend::DenseLayer>& layers) {
+  return with_compute_type(layers.front().weights.dtype,
+                           [&]<class T>() -> std::unique_ptr<backend::MlpPlan> {
+                             return std::make_unique<Plan<T>>(layers);
+                           });
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "ferry/io.hpp"
+#include "io/input_file.hpp"
+#include "io/lines.hpp"
+#include "io/output_file.hpp"
+
+// One reader or writer per format. Their errors give the place and the cause; io.cpp, which picks
+// the format, adds the file's name.
+namespace ferry::formats {
+
+using Tensors = std::map<std::string, Array>;
+
+bool is_matrix_market(std::string_view text);
+Csr read_matrix_market_sparse(Lines& lines, Warnings* warnings);
+Array read_matrix_market_dense(Lines& lines, Warnings* warnings);
+void write_matrix_market(OutputFile& file, const ConstView& matrix);
+
+Array read_text(Lines& lines);
+/// One line for each position on all axes but the last; a vector gets one number a line.
+void write_text(OutputFile& file, const ConstView& array);
+
+/// The result shares the memory of `bytes`. Byte strings come back as uint8.
+Array read_npy(const Array& bytes);
+void write_npy(OutputFile& file, const ConstView& array);
+
+Tensors read_npz(const Array& bytes);
+Csr sparse_from_scipy(const Tensors& members);
+
+Array read_parboil(const Array& bytes, bool has_count);
+void write_parboil(OutputFile& file, const ConstView& vector, bool has_count);
+
+bool is_safetensors(std::string_view bytes);
+Tensors read_safetensors(const Array& bytes);
+/// Layers from tensors called NAME.weight and NAME.bias, in the natural order of NAME.
+Model model_from_tensors(const Tensors& tensors);
+
+Model read_onnx(const Array& bytes);
+
+Array read_png(const Array& bytes);
+void write_png(OutputFile& file, const ConstView& image);
+
+/// Dense data of this type and shape, which must fill `bytes` exactly. It is shared if it is
+/// aligned, and copied otherwise.
+Array array_in(const Array& bytes, std::int64_t offset, std::int64_t length, const Spec& spec);
+
+}  // namespace ferry::formats

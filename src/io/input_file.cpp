@@ -1,0 +1,58 @@
+#include "io/input_file.hpp"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+namespace ferry {
+
+void fail_on_file(const std::string& name, std::string_view action) {
+  const int number = errno;
+  throw FileError(
+      fmt::format("{}: cannot {}: {}", name, action, std::generic_category().message(number)),
+      number);
+}
+
+InputFile::InputFile(const std::filesystem::path& path)
+    : name_(path), handle_(std::fopen(path.c_str(), "rbe"), std::fclose) {
+  if (!handle_) fail_on_file(name_, "open");
+}
+
+InputFile InputFile::standard_input() {
+  return {"standard input", Handle(stdin, [](std::FILE*) { return 0; })};
+}
+
+std::int64_t InputFile::read(void* to, std::int64_t bytes) {
+  const std::size_t count = std::fread(to, 1, bytes, handle_.get());
+  if (std::ferror(handle_.get()) != 0) fail_on_file(name_, "read");
+  return static_cast<std::int64_t>(count);
+}
+
+Array InputFile::read_rest() {
+  // A pipe has no size, so its buffer doubles until a read falls short.
+  struct stat status{};
+  fstat(fileno(handle_.get()), &status);
+  Array buffer({DType::u8, {status.st_size + 4096}});
+  std::int64_t filled = read(buffer.data, buffer.size());
+  while (filled == buffer.size()) {
+    const Array larger({DType::u8, {2 * filled}});
+    std::memcpy(larger.data, buffer.data, filled);
+    buffer = larger;
+    filled += read(buffer.as<char>() + filled, filled);
+  }
+  return {buffer, buffer.slice(0, 0, filled)};
+}
+
+std::string shown(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  std::string printable = "'";
+  for (const char letter : text.substr(0, kLongest)) {
+    const auto byte = static_cast<unsigned char>(letter);
+    printable += byte >= ' ' && byte < 127 ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
+  }
+  return printable + (text.size() > kLongest ? "...'" : "'");
+}
+
+}  // namespace ferry

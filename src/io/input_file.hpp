@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "ferry/array.hpp"
+#include "runtime/fail.hpp"
+
+namespace ferry {
+
+/// A file or pipe, read from front to back. Failures are FileErrors that name it.
+class InputFile {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+  static InputFile standard_input();
+
+  /// Fills `to`, short of `bytes` only at the end of the file.
+  std::int64_t read(void* to, std::int64_t bytes);
+  /// All that is left, as uint8.
+  Array read_rest();
+
+ private:
+  using Handle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+  InputFile(std::string name, Handle handle) : name_(std::move(name)), handle_(std::move(handle)) {}
+
+  std::string name_;
+  Handle handle_;
+};
+
+/// Throws FileError for the current `errno`: "NAME: cannot ACTION: REASON".
+[[noreturn]] void fail_on_file(const std::string& name, std::string_view action);
+
+inline std::string_view text_of(const Array& bytes) {
+  return {bytes.as<char>(), static_cast<std::size_t>(bytes.size())};
+}
+
+/// Calls `work`, and puts `place` before the message of any InputError about content.
+template <class Work>
+auto within(std::string_view place, const Work& work) {
+  try {
+    return work();
+  } catch (const FileError&) {
+    throw;
+  } catch (const InputError& error) {
+    fail("{}: {}", place, error.what());
+  }
+}
+
+/// Text from a file, made short and printable for a one-line message.
+std::string shown(std::string_view text);
+
+}  // namespace ferry

@@ -1,0 +1,177 @@
+// Tells formats apart: by content where a format has a signature, by extension otherwise.
+
+#include "ferry/io.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "io/formats.hpp"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+constexpr auto kNpy = "\x93NUMPY"sv;
+constexpr auto kZip = "PK\x03\x04"sv;
+constexpr auto kPng = "\x89PNG"sv;
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(letter & 0xff));
+  return extension;
+}
+
+/// What a file is, if its first bytes tell.
+std::optional<std::string_view> recognise(std::string_view bytes) {
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kSignatures{{
+      {kNpy, "a NumPy .npy array"},
+      {kZip, "a ZIP archive"},
+      {kPng, "a PNG image"},
+      {"\xff\xd8\xff", "a JPEG image"},
+      {"GIF8", "a GIF image"},
+      {"II*\0"sv, "a TIFF image"},
+      {"MM\0*"sv, "a TIFF image"},
+      {"\x89HDF", "an HDF5 file"},
+      {"MATLAB", "a MATLAB file"},
+      {"\x80\x02", "a Python pickle"},
+      {"\x80\x04", "a Python pickle"},
+      {"\x80\x05", "a Python pickle"},
+      {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
+      {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
+      {"\x1f\x8b", "gzip data"},
+      {"version https://git-lfs", "a Git LFS pointer; fetch the file itself"},
+  }};
+  if (bytes.empty()) return "an empty file";
+  for (const auto& [signature, kind] : kSignatures) {
+    if (bytes.starts_with(signature)) return kind;
+  }
+  if (formats::is_matrix_market(bytes)) return "a Matrix Market file";
+  if (formats::is_safetensors(bytes)) return "a safetensors model";
+  return {};
+}
+
+[[noreturn]] void refuse(std::string_view bytes, std::string_view expected) {
+  const std::string unknown = "a file that starts " + shown(bytes.substr(0, bytes.find_first_of("\r\n")));
+  fail("expected {}, found {}", expected, recognise(bytes).value_or(unknown));
+}
+
+template <class Parse>
+auto read_file(const fs::path& path, const Parse& parse) {
+  const Array bytes = read_bytes(path);
+  return within(path.native(), [&] { return parse(bytes, text_of(bytes)); });
+}
+
+template <class Write>
+void write_file(const fs::path& path, const Write& write) {
+  OutputFile file(path);
+  within(path.native(), [&] { write(file); });
+  file.commit();
+}
+
+}  // namespace
+
+Array formats::array_in(const Array& bytes, std::int64_t offset, std::int64_t length,
+                        const Spec& spec) {
+  const std::int64_t needed = element_count(spec.shape) * size_of(spec.dtype);
+  if (length != needed) {
+    fail("byte {}: {} of shape {} takes {} bytes, found {}", offset, name_of(spec.dtype),
+         to_string(spec.shape), needed, length);
+  }
+  const View view(bytes.slice(0, offset, length).data, spec.dtype, spec.shape,
+                  dense_strides(spec.shape));
+  return offset % size_of(spec.dtype) == 0 ? Array(bytes, view) : convert(view, spec.dtype);
+}
+
+Array read_bytes(const fs::path& path) { return InputFile(path).read_rest(); }
+
+Csr read_sparse(const fs::path& path, Warnings* warnings) {
+  return read_file(path, [&](const Array& bytes, std::string_view text) {
+    if (text.starts_with(kZip)) return formats::sparse_from_scipy(formats::read_npz(bytes));
+    Lines lines(text);
+    if (!formats::is_matrix_market(lines.ahead())) {
+      refuse(lines.ahead(), "a %%MatrixMarket banner on line 1, or SciPy's .npz");
+    }
+    return formats::read_matrix_market_sparse(lines, warnings);
+  });
+}
+
+Array read_array(const fs::path& path, Warnings* warnings) {
+  return read_file(path, [&](const Array& bytes, std::string_view text) {
+    if (text.starts_with(kNpy)) return formats::read_npy(bytes);
+    const std::string extension = extension_of(path);
+    if ((extension == ".bin" || extension == ".out") && !formats::is_matrix_market(text)) {
+      return formats::read_parboil(bytes, extension == ".out");
+    }
+    if (extension == ".npy") refuse(text, "a NumPy array");
+    Lines lines(text);
+    if (formats::is_matrix_market(lines.ahead())) {
+      return formats::read_matrix_market_dense(lines, warnings);
+    }
+    // Without its banner, a Matrix Market file would read as a different matrix.
+    if (extension == ".mtx") refuse(lines.ahead(), "a %%MatrixMarket banner on line 1");
+    if (recognise(lines.ahead())) refuse(lines.ahead(), "an array as .npy, Matrix Market or text");
+    return formats::read_text(lines);
+  });
+}
+
+Model read_model(const fs::path& path, const ModelOptions& options) {
+  return read_file(path, [&](const Array& bytes, std::string_view text) {
+    Model model;
+    if (text.starts_with(kZip) || formats::is_safetensors(text)) {
+      model = formats::model_from_tensors(text.starts_with(kZip) ? formats::read_npz(bytes)
+                                                                 : formats::read_safetensors(bytes));
+      model.set_activations(options.activation.value_or(Activation{Activation::relu}),
+                            options.final_activation.value_or(Activation{}));
+    } else if (recognise(text) || (extension_of(path) != ".onnx" && !text.starts_with('\x08'))) {
+      refuse(text, "a model as ONNX, safetensors or .npz");
+    } else if (options.activation || options.final_activation) {
+      fail("an ONNX model records its own activations, so none can be chosen for it");
+    } else {
+      model = formats::read_onnx(bytes);
+    }
+    static_cast<void>(model.check());
+    return model;
+  });
+}
+
+Array read_image(const fs::path& path) {
+  return read_file(path, [&](const Array& bytes, std::string_view text) {
+    if (!text.starts_with(kPng)) refuse(text, "a PNG image");
+    return formats::read_png(bytes);
+  });
+}
+
+std::optional<ArrayFormat> array_format(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".npy") return ArrayFormat::npy;
+  if (extension == ".mtx") return ArrayFormat::matrix_market;
+  if (extension == ".txt" || extension.empty()) return ArrayFormat::text;
+  if (extension == ".bin") return ArrayFormat::parboil_input;
+  if (extension == ".out") return ArrayFormat::parboil_output;
+  return {};
+}
+
+void write_array(const fs::path& path, const ConstView& array, ArrayFormat format) {
+  if (array.device || !array.is_dense()) return write_array(path, convert(array, array.dtype), format);
+  write_file(path, [&](OutputFile& file) {
+    switch (format) {
+      case ArrayFormat::npy: return formats::write_npy(file, array);
+      case ArrayFormat::matrix_market: return formats::write_matrix_market(file, array);
+      case ArrayFormat::text: return formats::write_text(file, array);
+      case ArrayFormat::parboil_input: return formats::write_parboil(file, array, false);
+      case ArrayFormat::parboil_output: return formats::write_parboil(file, array, true);
+    }
+  });
+}
+
+void print_array(const ConstView& array) { write_array(kStandardOutput, array, ArrayFormat::text); }
+
+void write_image(const fs::path& path, const ConstView& image) {
+  if (image.device || !image.is_dense()) return write_image(path, convert(image, image.dtype));
+  write_file(path, [&](OutputFile& file) { formats::write_png(file, image); });
+}
+
+}  // namespace ferry

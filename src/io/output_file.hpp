@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ferry {
+
+/// A file that appears whole at `commit`, or not at all. It is written under a hidden name beside
+/// its target, which may be a symbolic link. A device or pipe is written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(const void* data, std::int64_t bytes);
+  void write(std::string_view text) { write(text.data(), std::ssize(text)); }
+  void commit();
+
+ private:
+  std::string name_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  std::FILE* file_ = nullptr;
+};
+
+/// The path that names standard output, whatever that is connected to.
+inline constexpr std::string_view kStandardOutput = "/dev/stdout";
+
+}  // namespace ferry

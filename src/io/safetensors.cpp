@@ -1,0 +1,69 @@
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "io/formats.hpp"
+
+namespace ferry::formats {
+namespace {
+
+constexpr std::int64_t kLengthBytes = 8;
+
+std::uint64_t header_length(std::string_view bytes) {
+  std::uint64_t length = 0;
+  std::memcpy(&length, bytes.data(), kLengthBytes);
+  return length;
+}
+
+DType parse_type(const std::string& name) {
+  static const std::map<std::string, DType> kTypes{
+      {"BOOL", DType::boolean}, {"U8", DType::u8},   {"I8", DType::i8},     {"U16", DType::u16},
+      {"I16", DType::i16},      {"F16", DType::f16}, {"BF16", DType::bf16}, {"U32", DType::u32},
+      {"I32", DType::i32},      {"F32", DType::f32}, {"U64", DType::u64},   {"I64", DType::i64},
+      {"F64", DType::f64}};
+  const auto found = kTypes.find(name);
+  if (found == kTypes.end()) fail("the type {} is not supported", shown(name));
+  return found->second;
+}
+
+Array read_tensor(const Array& bytes, std::int64_t data_start, const nlohmann::json& entry) {
+  Spec spec{parse_type(entry.at("dtype").get<std::string>()), {}};
+  for (const auto& length : entry.at("shape")) spec.shape.push_back(length.get<std::int64_t>());
+  const auto [first, last] = entry.at("data_offsets").get<std::pair<std::int64_t, std::int64_t>>();
+  if (first < 0 || last < first || last > bytes.size() - data_start) {
+    fail("its bytes {} to {} lie outside the {} bytes of data; the file may be cut short", first,
+         last, bytes.size() - data_start);
+  }
+  return array_in(bytes, data_start + first, last - first, spec);
+}
+
+}  // namespace
+
+bool is_safetensors(std::string_view bytes) {
+  constexpr std::uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
+  return bytes.size() > kLengthBytes && bytes[kLengthBytes] == '{' &&
+         header_length(bytes) <= kLongestHeader;
+}
+
+Tensors read_safetensors(const Array& bytes) {
+  const std::string_view text = text_of(bytes);
+  const std::int64_t data_start = kLengthBytes + static_cast<std::int64_t>(header_length(text));
+  if (data_start > bytes.size()) fail("byte {}: the file ends inside its header", bytes.size());
+  const auto refuse_nesting = [](int depth, auto /*event*/, auto& /*value*/) {
+    if (depth > 4) fail("the safetensors header is nested too deeply");
+    return true;
+  };
+  try {
+    const auto header = nlohmann::json::parse(text.substr(kLengthBytes, header_length(text)), refuse_nesting);
+    Tensors tensors;
+    for (const auto& item : header.items()) {
+      if (item.key() == "__metadata__") continue;
+      tensors[item.key()] = within("tensor " + shown(item.key()),
+                                   [&] { return read_tensor(bytes, data_start, item.value()); });
+    }
+    return tensors;
+  } catch (const nlohmann::json::exception& error) {
+    fail("the safetensors header is damaged: {}", error.what());
+  }
+}
+
+}  // namespace ferry::formats

@@ -1,0 +1,96 @@
+// The members that scipy.sparse.save_npz writes, for each of its formats.
+
+#include <vector>
+
+#include "io/formats.hpp"
+
+namespace ferry::formats {
+namespace {
+
+const Array& member(const Tensors& members, const std::string& name) {
+  const auto found = members.find(name);
+  if (found == members.end()) fail("expected a SciPy sparse matrix, but there is no member '{}'", name);
+  return found->second;
+}
+
+/// Entries picked from a dense array of values.
+class Picked {
+ public:
+  explicit Picked(const Array& data) : dtype_(promote(data.dtype)), data_(convert(data, DType::f64)) {}
+
+  [[nodiscard]] double value(std::int64_t position) const { return data_.as<double>()[position]; }
+
+  void add(std::int64_t row, std::int64_t column, std::int64_t position) {
+    rows_.push_back(row);
+    columns_.push_back(column);
+    values_.push_back(value(position));
+  }
+
+  [[nodiscard]] Csr matrix(const Dims& shape) const {
+    return Csr::from_coordinates(shape, rows_, columns_, values_).with_dtype(dtype_);
+  }
+
+ private:
+  DType dtype_;
+  Array data_;
+  std::vector<std::int64_t> rows_;
+  std::vector<std::int64_t> columns_;
+  std::vector<double> values_;
+};
+
+Csr from_diagonals(const Dims& shape, const Array& offsets, const Array& data) {
+  if (data.rank() != 2 || offsets.shape != Dims{data.shape[0]}) {
+    fail("expected a row of data for each offset, found shapes {} and {}", to_string(data.shape),
+         to_string(offsets.shape));
+  }
+  Picked picked(data);
+  const Array numbers = convert(offsets, DType::i32);
+  for (std::int64_t diagonal = 0; diagonal < data.shape[0]; ++diagonal) {
+    for (std::int64_t column = 0; column < std::min(shape[1], data.shape[1]); ++column) {
+      const std::int64_t row = column - numbers.as<std::int32_t>()[diagonal];
+      const std::int64_t position = diagonal * data.shape[1] + column;
+      if (row >= 0 && row < shape[0] && picked.value(position) != 0) picked.add(row, column, position);
+    }
+  }
+  return picked.matrix(shape);
+}
+
+Csr from_blocks(const Dims& shape, const Array& starts, const Array& indices, const Array& data) {
+  if (data.rank() != 3 || data.shape[1] == 0 || data.shape[2] == 0) {
+    fail("expected data of shape (blocks, rows, columns), found {}", to_string(data.shape));
+  }
+  const std::int64_t height = data.shape[1];
+  const std::int64_t width = data.shape[2];
+  const Csr blocks = Csr::from_rows({shape[0] / height, shape[1] / width}, starts, indices,
+                                    data.at(2, 0).at(1, 0));
+  Picked picked(data);
+  for (std::int64_t row = 0; row < blocks.rows(); ++row) {
+    for (std::int64_t block = blocks.row_starts()[row]; block < blocks.row_starts()[row + 1]; ++block) {
+      for (std::int64_t i = 0; i < height * width; ++i) {
+        picked.add(row * height + i / width, blocks.columns()[block] * width + i % width,
+                   block * height * width + i);
+      }
+    }
+  }
+  return picked.matrix(shape);
+}
+
+}  // namespace
+
+Csr sparse_from_scipy(const Tensors& members) {
+  const auto get = [&](const std::string& name) -> const Array& { return member(members, name); };
+  const Array letters = convert(get("format"), DType::u8);
+  const std::string_view format = text_of(letters);
+  const Array lengths = convert(get("shape"), DType::i64);
+  if (lengths.size() != 2) fail("expected a 2-D matrix, found {} dimensions", lengths.size());
+  const Dims shape{lengths.as<std::int64_t>()[0], lengths.as<std::int64_t>()[1]};
+
+  if (format == "csr") return Csr::from_rows(shape, get("indptr"), get("indices"), get("data"));
+  if (format == "csc") return Csr::from_columns(shape, get("indptr"), get("indices"), get("data"));
+  if (format == "coo") return Csr::from_coordinates(shape, get("row"), get("col"), get("data"));
+  if (format == "dia") return from_diagonals(shape, get("offsets"), get("data"));
+  if (format == "bsr") return from_blocks(shape, get("indptr"), get("indices"), get("data"));
+  fail("unknown SciPy format {}", shown(format));
+}
+
+}  // namespace ferry::formats

@@ -1,0 +1,36 @@
+#include "measure/staged_job.hpp"
+
+namespace ferry {
+
+StagedJob::StagedJob(const Job& job, const Device& device, const std::string& variant,
+                     Report& report)
+    : job_(job),
+      queue_(report.timeline.measure(Phase::start, [&] { return Queue(device); })),
+      inputs_(job.inputs) {
+  report.workload = job.workload;
+  report.description = job.description;
+  report.device = device.name();
+  report.timeline.measure(Phase::plan, [&] {
+    kernel_ = job.plan(queue_.timed(report.timeline), variant);
+    host_result_ = result_ = Array(job.result);
+    if (device.uses_host_memory()) return;
+    result_ = Array(queue_, job.result);
+    for (Array& input : inputs_) input = Array(queue_, input.spec());
+  });
+}
+
+void StagedJob::upload(Timeline& timeline) {
+  if (queue_.device().uses_host_memory()) return;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    copy(queue_.timed(timeline), job_.inputs[i], inputs_[i]);
+  }
+}
+
+void StagedJob::compute(Timeline& timeline) { kernel_(queue_.timed(timeline), inputs_, result_); }
+
+Array StagedJob::download(Timeline& timeline) {
+  if (!queue_.device().uses_host_memory()) copy(queue_.timed(timeline), result_, host_result_);
+  return host_result_;
+}
+
+}  // namespace ferry

@@ -1,0 +1,33 @@
+#include "ferry/array.hpp"
+
+#include "runtime/backend.hpp"
+#include "runtime/fail.hpp"
+#include "runtime/host_memory.hpp"
+
+namespace ferry {
+
+Buffer::Buffer(std::int64_t bytes) : memory_(allocate_host(bytes), release_host) {}
+
+Buffer::Buffer(const Queue& queue, std::int64_t bytes)
+    : memory_(queue.implementation().allocate(bytes),
+              [queue](void* memory) { queue.implementation().release(memory); }) {}
+
+Array::Array(const Spec& spec)
+    : View(nullptr, spec.dtype, spec.shape, dense_strides(spec.shape)), buffer_(bytes()) {
+  data = buffer_.data();
+}
+
+Array::Array(const Queue& queue, const Spec& spec)
+    : View(nullptr, spec.dtype, spec.shape, dense_strides(spec.shape)), buffer_(queue, bytes()) {
+  data = buffer_.data();
+  if (!queue.device().uses_host_memory()) device = queue.device();
+}
+
+void Array::require_dense_host(DType expected) const {
+  if (dtype != expected) {
+    fail<TypeError>("expected an array of {}, got {}", name_of(expected), name_of(dtype));
+  }
+  if (device || !is_dense()) fail("expected a dense array in host memory");
+}
+
+}  // namespace ferry

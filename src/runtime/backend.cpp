@@ -1,0 +1,40 @@
+#include "runtime/backend.hpp"
+
+#include <cstring>
+
+#include "runtime/host_convert.hpp"
+#include "runtime/host_memory.hpp"
+
+namespace ferry {
+namespace {
+
+thread_local void (*interrupt_poll)() = nullptr;
+
+}  // namespace
+
+void set_interrupt_poll(void (*poll)()) { interrupt_poll = poll; }
+
+namespace backend {
+
+void poll_interrupt() {
+  if (interrupt_poll != nullptr) interrupt_poll();
+}
+
+void Queue::upload(void* to, const void* from, std::int64_t bytes) { std::memcpy(to, from, bytes); }
+
+void Queue::download(void* to, const void* from, std::int64_t bytes) { upload(to, from, bytes); }
+
+void Queue::convert(const ConstView& from, const View& to) { convert_on_host(from, to); }
+
+void* Queue::allocate(std::int64_t bytes) { return allocate_host(bytes); }
+
+void Queue::release(void* memory) noexcept { release_host(memory); }
+
+double Queue::time(const std::function<void()>& work) {
+  Timeline timeline;
+  timeline.measure(Phase::kernel, work);
+  return timeline.total();
+}
+
+}  // namespace backend
+}  // namespace ferry

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ferry/csr.hpp"
+#include "ferry/mlp.hpp"
+#include "runtime/calls.hpp"
+
+// The seam between ferry and a kind of device. A back end is a shared library named
+// `ferry-NAME.so` that defines `ferry_backend`; docs/architecture.md walks through one.
+namespace ferry::backend {
+
+class Queue;
+
+/// A matrix in the form and the memory that a device wants. Many queues may use it at once.
+class SpmvPlan {
+ public:
+  virtual ~SpmvPlan() = default;
+  virtual void multiply(Queue& queue, const SpmvCall& call) const = 0;
+  /// `matrix` has the pattern and type that the plan was built for.
+  virtual void set_values(const ferry::Queue& queue, const Csr& matrix) = 0;
+};
+
+/// A layer to plan: dense host arrays in the type that the whole network computes in.
+struct DenseLayer {
+  /// [outputs, inputs]. The inputs are the first outputs of the layer before.
+  Array weights;
+  Array bias;
+  Activation activation;
+
+  [[nodiscard]] std::int64_t outputs() const { return weights.shape[0]; }
+  [[nodiscard]] std::int64_t inputs() const { return weights.shape[1]; }
+};
+
+/// A network in the form and the memory that a device wants. Many queues may use it at once.
+class MlpPlan {
+ public:
+  virtual ~MlpPlan() = default;
+  virtual void run(Queue& queue, const MlpCall& call) const = 0;
+};
+
+/// Memory and kernels in stream order. The defaults suit a device that works on host memory and
+/// has finished each call when it returns.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// Raw bytes. Both have finished with the host's side when they return.
+  virtual void upload(void* to, const void* from, std::int64_t bytes);
+  virtual void download(void* to, const void* from, std::int64_t bytes);
+  /// Between two arrays of one shape on the device, as `ferry::copy`.
+  virtual void convert(const ConstView& from, const View& to);
+  virtual void* allocate(std::int64_t bytes);
+  virtual void release(void* memory) noexcept;
+  virtual void finish() {}
+  /// Seconds that the device spent on what `work` queued. Waits for it.
+  virtual double time(const std::function<void()>& work);
+  [[nodiscard]] virtual std::uintptr_t native_handle() const { return 0; }
+
+  virtual void gemm(const GemmCall& call) = 0;
+  virtual void sobel(const SobelCall& call) = 0;
+  virtual void checksum(const ChecksumCall& call) = 0;
+};
+
+class Device {
+ public:
+  explicit Device(std::string name) : name_(std::move(name)) {}
+  virtual ~Device() = default;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] virtual std::string description() const = 0;
+  [[nodiscard]] virtual bool uses_host_memory() const { return true; }
+  /// Named kernels besides "auto".
+  [[nodiscard]] virtual std::vector<std::string> variants(std::string_view /*workload*/) const {
+    return {};
+  }
+
+  virtual std::shared_ptr<Queue> default_queue() = 0;
+  virtual std::shared_ptr<Queue> create_queue() { return default_queue(); }
+  virtual std::shared_ptr<Queue> wrap_queue(std::uintptr_t /*native_handle*/) {
+    return default_queue();
+  }
+
+  /// Plans are ready for every queue when these return. They transfer through `queue`, so that
+  /// its timeline tells uploading from planning.
+  virtual std::unique_ptr<SpmvPlan> plan_spmv(const ferry::Queue& queue, const Csr& matrix) = 0;
+  virtual std::unique_ptr<MlpPlan> plan_mlp(const ferry::Queue& queue,
+                                            const std::vector<DenseLayer>& layers,
+                                            std::string_view variant) = 0;
+
+ private:
+  std::string name_;
+};
+
+/// What a back end's library exports.
+struct Entry {
+  /// The seam changes freely between versions, so a back end loads only into its own.
+  const char* version = FERRY_VERSION;
+  /// Lists the devices without starting them. Throws DeviceError with the reason if there are none.
+  std::vector<std::unique_ptr<Device>> (*find_devices)() = nullptr;
+};
+
+/// Calls the function that `set_interrupt_poll` gave this thread.
+void poll_interrupt();
+
+}  // namespace ferry::backend
+
+extern "C" [[gnu::visibility("default")]] const ferry::backend::Entry ferry_backend;

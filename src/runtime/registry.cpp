@@ -1,0 +1,139 @@
+// Finds and loads back ends. They live in a folder beside this library, and in the one that
+// FERRY_BACKEND_PATH names; the working directory is never searched.
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <ranges>
+
+#include "runtime/backend.hpp"
+#include "runtime/fail.hpp"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFilePrefix = "ferry-";
+
+/// Resolved as the library loads, because the loader's name for it may be relative.
+const fs::path kInstalledBackends = [] {
+  Dl_info library{};
+  dladdr(&kFilePrefix, &library);
+  return fs::weakly_canonical(library.dli_fname).parent_path() / "ferry";
+}();
+
+class Backend {
+ public:
+  explicit Backend(fs::path file) : file_(std::move(file)) {}
+
+  /// Throws DeviceError with the reason if there are none.
+  const std::vector<std::unique_ptr<backend::Device>>& devices() {
+    const std::scoped_lock lock(mutex_);
+    if (devices_.empty()) devices_ = load().find_devices();
+    return devices_;
+  }
+
+ private:
+  [[nodiscard]] const backend::Entry& load() const {
+    void* library = dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* symbol = library != nullptr ? dlsym(library, "ferry_backend") : nullptr;
+    if (symbol == nullptr) throw DeviceError(dlerror());
+    const auto& entry = *static_cast<const backend::Entry*>(symbol);
+    if (std::string_view(entry.version) != FERRY_VERSION) {
+      fail<DeviceError>("{} was built for ferry {}, and this is {}", file_.string(), entry.version,
+                        FERRY_VERSION);
+    }
+    return entry;
+  }
+
+  fs::path file_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<backend::Device>> devices_;
+};
+
+using Backends = std::map<std::string, Backend, std::less<>>;
+
+void add_folder(Backends& found, const fs::path& folder) {
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    const fs::path& file = entry.path();
+    const std::string stem = file.stem();
+    if (file.extension() == ".so" && stem.starts_with(kFilePrefix)) {
+      found.try_emplace(stem.substr(kFilePrefix.size()), fs::absolute(file));
+    }
+  }
+}
+
+Backends& backends() {
+  // Never destroyed: arrays and plans in other static objects may outlive any order of shutdown.
+  static Backends* const all = [] {
+    auto* found = new Backends;
+    if (const char* extra = secure_getenv("FERRY_BACKEND_PATH")) add_folder(*found, extra);
+    add_folder(*found, kInstalledBackends);
+    return found;
+  }();
+  return *all;
+}
+
+/// Back ends that a build leaves out when its tools are missing, as the build lists them.
+std::vector<std::string> unbuilt_backends() {
+  std::vector<std::string> names{FERRY_UNBUILT_BACKENDS};
+  std::erase_if(names, [](const std::string& name) { return backends().contains(name); });
+  return names;
+}
+
+constexpr std::string_view kUnbuilt = "this ferry was built without that back end";
+
+backend::Device& open(std::string_view name) {
+  if (name == "auto") name = "cpu";
+  const std::string_view kind = name.substr(0, name.find(':'));
+  const auto found = backends().find(kind);
+  if (found == backends().end()) {
+    if (std::ranges::count(unbuilt_backends(), kind) > 0) {
+      fail<DeviceError>("device {} is not available: {}", name, kUnbuilt);
+    }
+    fail("unknown device '{}'; expected auto, {}", name,
+         fmt::join(std::views::keys(backends()), ", "));
+  }
+  const std::string_view index = name.substr(std::min(name.size(), kind.size() + 1));
+  if (name != kind && (index.empty() || index.find_first_not_of("0123456789") != index.npos)) {
+    fail("unknown device '{}'; expected a number after '{}:'", name, kind);
+  }
+  try {
+    const auto& candidates = found->second.devices();
+    for (const auto& device : candidates) {
+      if (name == kind || device->name() == name) return *device;
+    }
+    fail<DeviceError>("the last one here is {}", candidates.back()->name());
+  } catch (const DeviceError& reason) {
+    fail<DeviceError>("device {} is not available: {}", name, reason.what());
+  }
+}
+
+}  // namespace
+
+Device::Device(std::string_view name) : implementation_(&open(name)) {}
+
+std::vector<DeviceInfo> devices() {
+  std::vector<DeviceInfo> list;
+  for (auto& [name, candidate] : backends()) {
+    try {
+      for (const auto& device : candidate.devices()) {
+        list.push_back({device->name(), true, device->description()});
+      }
+    } catch (const DeviceError& reason) {
+      list.push_back({name, false, reason.what()});
+    }
+  }
+  for (const std::string& name : unbuilt_backends()) {
+    list.push_back({name, false, std::string(kUnbuilt)});
+  }
+  return list;
+}
+
+}  // namespace ferry
