@@ -1,7 +1,10 @@
 #include "runtime/backend.hpp"
 
+#include <oneapi/tbb/task_group.h>
+
 #include <cstring>
 
+#include "ferry/error.hpp"
 #include "runtime/host_convert.hpp"
 #include "runtime/host_memory.hpp"
 
@@ -18,6 +21,8 @@ namespace backend {
 
 void poll_interrupt() {
   if (interrupt_poll != nullptr) interrupt_poll();
+  // Helper threads have no poll. TBB drops this exception, and keeps the one that cancelled them.
+  if (tbb::is_current_task_group_canceling()) throw Error("the work was cancelled");
 }
 
 void Queue::upload(void* to, const void* from, std::int64_t bytes) { std::memcpy(to, from, bytes); }

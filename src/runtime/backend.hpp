@@ -103,7 +103,7 @@ struct Entry {
   std::vector<std::unique_ptr<Device>> (*find_devices)() = nullptr;
 };
 
-/// Calls the function that `set_interrupt_poll` gave this thread.
+/// Throws if the work is to stop; see `set_interrupt_poll`.
 void poll_interrupt();
 
 }  // namespace ferry::backend

@@ -21,7 +21,9 @@ void parallel_pieces(std::int64_t count, std::int64_t grain, const Work& work) {
       [&](std::int64_t piece) {
         backend::poll_interrupt();
         work(piece * grain, std::min(count, (piece + 1) * grain));
-      });
+      },
+      // A task for each piece, so that no thread goes on for long after an interrupt.
+      tbb::simple_partitioner());
 }
 
 /// The grain that gives a piece about `piece_cost`, when one item costs `item_cost`.

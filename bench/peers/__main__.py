@@ -1,0 +1,78 @@
+"""Time each workload beside every peer that is installed, and check all the outputs."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+# These slow OpenBLAS down, and are read when NumPy loads.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+import checksum
+import gemm
+import mlp
+import report
+import sobel
+import spmv
+from case import Case, Result
+from machines import Gpu, Machine
+
+HERE = Path(__file__).resolve().parent
+WORKLOADS = {module.__name__: module.cases for module in (spmv, gemm, mlp, sobel, checksum)}
+
+
+def build_native_peers() -> Path:
+    folder = HERE.parents[1] / "build" / "peers"
+    for step in (["-S", HERE / "native", "-B", folder], ["--build", folder, "--parallel"]):
+        subprocess.run(["cmake", *map(str, step)], check=True, stdout=sys.stderr)
+    return folder
+
+
+def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rate: float) -> Result:
+    calls = case.contenders | case.for_reference
+    errors = {}
+    for name, call in calls.items():
+        # Contenders share an output, so what the one before left there is wiped first.
+        if getattr(output := call(), "ndim", 0) > 0:
+            output[...] = 0
+        errors[name] = case.error_of(call())
+        if name in case.contenders and not errors[name] <= case.tolerance:
+            sys.exit(f"{name} is wrong on {workload} {case.name}: its error is {errors[name]:.3g}")
+    arithmetic, memory = case.operations / rate, case.bytes / bandwidth
+    in_cache = case.bytes < machine.cache_bytes and memory > arithmetic
+    peers = [name for name in case.contenders if name != "ferry"]
+    ceiling = 0 if in_cache else max(arithmetic, memory)
+    return Result(workload, case.name, machine.seconds(calls), errors, peers, ceiling, case.plan_seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python bench/peers", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help='run cases that match, as "gemm 4096"')
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--docs", type=Path, help="rewrite the table and chart in this folder")
+    parser.add_argument("--native", type=Path, help="a finished build of bench/peers/native")
+    parser.add_argument("--verbose", action="store_true", help="print every peer's time and error")
+    options = parser.parse_args()
+
+    machine = (Gpu if options.device == "cuda" else Machine)(options.native or build_native_peers())
+    bandwidth, rate = machine.read_bandwidth(), machine.operations_per_second()
+    ceilings = f"Ceilings: reading {bandwidth / 1e9:,.0f} GB/s, float32 {rate / 1e9:,.0f} GFLOP/s."
+    print(f"{machine.description()}. {ceilings}\n\n{report.SPEED_HEADER}")
+    results = []
+    for workload, cases in WORKLOADS.items():
+        for name, build in cases(machine).items():
+            if not re.search(options.pattern, f"{workload} {name}"):
+                continue
+            results.append(result := measure(machine, workload, build(name), bandwidth, rate))
+            print(report.speed_row(result), flush=True)
+            if options.verbose:
+                each = (f"{n} {report.duration(s)} {result.errors[n]:.1e}" for n, s in result.seconds.items())
+                print("    " + "; ".join(each), flush=True)
+    if options.docs:
+        report.write_docs(options.docs, machine.device, machine.description(), ceilings, results)
+
+
+main()

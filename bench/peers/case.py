@@ -1,0 +1,50 @@
+"""What a benchmark case is, and what measuring one gives."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+Call = Callable[[], Any]
+"""Does the work once and returns the output."""
+
+
+@dataclass
+class Case:
+    name: str
+    contenders: dict[str, Call]
+    """ferry's entry is called "ferry"."""
+    error_of: Callable[[Any], float]
+    tolerance: float
+    bytes: float
+    """The least that must be read and written."""
+    operations: float = 0
+    """In float32 terms; zero where arithmetic sets no ceiling."""
+    for_reference: dict[str, Call] = field(default_factory=dict)
+    """Shown beside the others, but too inexact to compete."""
+    plan_seconds: float = 0
+
+
+@dataclass
+class Result:
+    workload: str
+    name: str
+    seconds: dict[str, float]
+    errors: dict[str, float]
+    peers: list[str]
+    ceiling_seconds: float
+    """Zero for a case that fits the cache and is not bound by arithmetic."""
+    plan_seconds: float
+
+    @property
+    def best_peer(self) -> str | None:
+        return min(self.peers, key=self.seconds.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        peer = self.best_peer
+        return None if peer is None else self.seconds[peer] / self.seconds["ferry"]
+
+
+def installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None

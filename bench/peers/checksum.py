@@ -1,0 +1,44 @@
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from case import Call, Case, installed
+from machines import Gpu, Machine
+
+import ferry
+
+
+def sum_peers(machine: Machine, data: Any) -> dict[str, Call]:
+    if not isinstance(machine, Gpu):
+        return {"NumPy": lambda: data.sum(dtype=np.uint32)}
+    found = machine.readers(data)
+    if installed("cupy"):
+        import cupy
+
+        cupy.cuda.ExternalStream(machine.stream.value).use()
+        shared, total = cupy.asarray(data), cupy.zeros((), np.int32)
+        found["CuPy"] = lambda: shared.sum(dtype=np.int32, out=total)
+    return found
+
+
+def build(machine: Machine, size: int, algorithm: Literal["sum32", "crc32"], name: str) -> Case:
+    data, result = machine.random((size,), "uint8"), machine.empty((1,), "uint32")
+    contenders: dict[str, Call] = {"ferry": lambda: ferry.checksum(data, algorithm, out=result)}
+    if algorithm == "sum32":
+        exact = int(machine.get(data).sum(dtype=np.uint32))
+        contenders |= sum_peers(machine, data)
+    else:
+        exact = zlib.crc32(machine.get(data))
+        if not isinstance(machine, Gpu):
+            contenders["zlib"] = lambda: zlib.crc32(data)
+    return Case(name, contenders, lambda output: float(machine.get(output).item() % 2**32 != exact), 0, size)
+
+
+def cases(machine: Machine) -> dict[str, Callable[[str], Case]]:
+    return {
+        "sum32, 1 GiB": partial(build, machine, 2**30, "sum32"),
+        "sum32, 3 MB": partial(build, machine, 3_000_000, "sum32"),
+        "crc32, 1 GiB": partial(build, machine, 2**30, "crc32"),
+    }

@@ -1,0 +1,71 @@
+import ctypes
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from case import Call, Case
+from machines import Gpu, Machine, address, native_call, relative_error, void_call
+
+import ferry
+
+
+def cublas(gpu: Gpu, a: Any, b: Any, c: Any, tf32: bool) -> Call:
+    sizes = len(a), b.shape[1], len(b)
+    arguments = gpu.stream, a.itemsize == 8, tf32, *sizes, *map(address, (a, b, c)), *gpu.workspace
+    return native_call(gpu.native.cublas_gemm, arguments, c)
+
+
+def cpu_peers(machine: Machine, a: Any, b: Any, c: Any) -> dict[str, Call]:
+    (m, n), k, is_double = c.shape, len(b), a.itemsize == 8
+    found: dict[str, Call] = {"OpenBLAS": lambda: np.matmul(a, b, out=c)}
+    if hasattr(machine.native, "eigen_gemm"):
+        found["Eigen"] = void_call(machine.native.eigen_gemm, (is_double, m, n, k, *map(address, (a, b, c))), c)
+    if machine.mkl:
+        scalar = ctypes.c_double if is_double else ctypes.c_float
+        row_major, plain = 101, 111
+        arguments = row_major, plain, plain, m, n, k, scalar(1), address(a), k, address(b), n, scalar(0), address(c), n
+        found["MKL"] = void_call(machine.mkl.cblas_dgemm if is_double else machine.mkl.cblas_sgemm, arguments, c)
+    return found
+
+
+def build(machine: Machine, shape: tuple[int, int, int], kind: str, name: str) -> Case:
+    m, n, k = shape
+    dtype = "float64" if kind == "float64" else "float32"
+    a, b, c = machine.random((m, k), dtype), machine.random((k, n), dtype), machine.empty((m, n), dtype)
+    if kind == "same sign":
+        a, b = abs(a), abs(b)
+    if kind == "wide range":
+        a[:, ::2] *= 1e-20
+    rows = slice(0, m, max(1, m // 64))
+    exact = machine.get(a[rows]).astype(np.float64) @ machine.get(b).astype(np.float64)
+    case = Case(
+        name,
+        {"ferry": lambda: ferry.gemm(a, b, out=c)},
+        lambda output: relative_error(machine.get(output[rows]), exact),
+        tolerance=4 * k**0.5 * float(np.finfo(dtype).eps),
+        bytes=(m * k + k * n + m * n) * a.itemsize,
+        operations=2 * m * n * k * a.itemsize / 4,
+    )
+    if not isinstance(machine, Gpu):
+        case.contenders |= cpu_peers(machine, a, b, c)
+        return case
+    case.contenders["cuBLAS"] = cublas(machine, a, b, c, tf32=False)
+    if kind in ("float64", "wide range"):
+        case.operations = 0
+    else:
+        case.for_reference["cuBLAS TF32"] = cublas(machine, a, b, c, tf32=True)
+    return case
+
+
+def cases(machine: Machine) -> dict[str, Callable[[str], Case]]:
+    on_gpu = isinstance(machine, Gpu)
+    sides = [64, 300, 1024, 2048, 4096, 4099, *([8192, 8191] if on_gpu else [])]
+    listed = [((side,) * 3, "float32") for side in sides]
+    listed += [((m, 4096, 4096), "float32") for m in (1, 8, 16)]
+    listed += [((4096, n, 4096), "float32") for n in (1, 8, 16)]
+    listed += [(shape, "float32") for shape in [(100, 3000, 3000), (5000, 3000, 40), (64, 64, 100_000)]]
+    listed += [((side,) * 3, "float64") for side in (1000, 4096 if on_gpu else 2048)]
+    if on_gpu:
+        listed += [((1024,) * 3, "same sign"), ((4096,) * 3, "same sign"), ((4096,) * 3, "wide range")]
+    return {f"{' x '.join(map(str, shape))}, {kind}": partial(build, machine, shape, kind) for shape, kind in listed}

@@ -1,0 +1,23 @@
+# The peers that have no Python interface, as libraries for ctypes. Each is built if it can be.
+cmake_minimum_required(VERSION 3.25)
+project(ferry-peers LANGUAGES CXX)
+set(CMAKE_BUILD_TYPE Release)
+set(CMAKE_CXX_STANDARD 17)
+
+find_package(Eigen3 QUIET)
+find_package(OpenMP REQUIRED)
+add_library(peers-cpu MODULE ceilings.cpp)
+target_compile_options(peers-cpu PRIVATE -march=native -mprefer-vector-width=512)
+target_link_libraries(peers-cpu PRIVATE OpenMP::OpenMP_CXX)
+if(Eigen3_FOUND)
+  target_sources(peers-cpu PRIVATE eigen.cpp)
+  target_link_libraries(peers-cpu PRIVATE Eigen3::Eigen)
+endif()
+
+find_package(CUDAToolkit QUIET)
+if(TARGET CUDA::nppif)
+  set(CMAKE_CUDA_ARCHITECTURES 80 90)
+  enable_language(CUDA)
+  add_library(peers-cuda MODULE cuda.cu)
+  target_link_libraries(peers-cuda PRIVATE CUDA::cublas CUDA::cusparse CUDA::nppif)
+endif()

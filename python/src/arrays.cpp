@@ -1,0 +1,154 @@
+#include "arrays.hpp"
+
+#include <array>
+#include <string>
+#include <unordered_map>
+
+namespace ferry::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+constexpr int kTypeCount = static_cast<int>(DType::f64) + 1;
+
+/// In the order of DType.
+constexpr std::array<Code, kTypeCount> kCodes{Code::Bool,  Code::UInt,   Code::Int,  Code::UInt, Code::Int,
+                                              Code::Float, Code::Bfloat, Code::UInt, Code::Int,  Code::Float,
+                                              Code::UInt,  Code::Int,    Code::Float};
+
+std::optional<DType> dtype_from(Code code, std::int64_t bytes) {
+  for (int i = 0; i < kTypeCount; ++i) {
+    if (kCodes[i] == code && size_of(static_cast<DType>(i)) == bytes) return static_cast<DType>(i);
+  }
+  return {};
+}
+
+/// From a format of Python's struct module, in native byte order.
+std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
+  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) format.remove_prefix(1);
+  if (format.size() != 1) return {};
+  switch (format[0]) {
+    case 'e': case 'f': case 'd': return dtype_from(Code::Float, bytes);
+    case 'b': case 'h': case 'i': case 'l': case 'q': return dtype_from(Code::Int, bytes);
+    case 'B': case 'H': case 'I': case 'L': case 'Q': return dtype_from(Code::UInt, bytes);
+    case '?': return DType::boolean;
+    default: return {};
+  }
+}
+
+Device gpu(int index) {
+  static std::unordered_map<int, Device> known;
+  if (!known.contains(index)) known.emplace(index, Device("cuda:" + std::to_string(index)));
+  return known.at(index);
+}
+
+[[noreturn]] void refuse(nb::handle array, Borrowed::Use use) {
+  const std::string found = nb::inst_name(array).c_str() +
+                            (nb::hasattr(array, "dtype") ? " of " + std::string(nb::str(array.attr("dtype")).c_str()) : "");
+  throw TypeError((use == Borrowed::kWrite ? "expected out to be a writable array of real numbers in native byte order, got "
+                                           : "expected an array of real numbers, got ") + found);
+}
+
+}  // namespace
+
+const Framework& Framework::of(nb::handle array) {
+  // Never destroyed, since the interpreter is gone by then. The GIL guards it.
+  static auto* const by_type = new std::unordered_map<PyObject*, Framework>;
+  const nb::handle type = array.type();
+  if (const auto found = by_type->find(type.ptr()); found != by_type->end()) return found->second;
+  const nb::object adapter = nb::module_::import_("ferry._frameworks").attr("adapter_for")(type);
+  const Framework framework{adapter.attr("export"), adapter.attr("normalise"), adapter.attr("empty"),
+                            adapter.attr("adopt"), adapter.attr("current_stream")};
+  return by_type->try_emplace(type.inc_ref().ptr(), framework).first->second;
+}
+
+Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Framework::of(array)) {
+  const auto borrow = [&](nb::handle exported) {
+    return PyCapsule_CheckExact(exported.ptr()) ? borrow_dlpack(exported) : borrow_buffer(exported, use);
+  };
+  if (use == kWrite && !framework_.adopt.is_none()) {
+    throw TypeError(std::string("expected out to be a mutable array, got ") + nb::inst_name(array).c_str());
+  }
+  if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array))) return;
+  if (use == kWrite || framework_.normalise.is_none() || !borrow(framework_.normalise(array))) refuse(array, use);
+}
+
+Borrowed::~Borrowed() { PyBuffer_Release(&buffer_); }
+
+// Host arrays offer the same memory as a buffer as they do through DLPack, at a fifth of the cost.
+bool Borrowed::borrow_buffer(nb::handle exported, Use use) {
+  if (PyObject_GetBuffer(exported.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer_, PyBuffer_Release);
+  if (use == kWrite && buffer_.readonly != 0) throw InputError("expected out to be writable, got a read-only array");
+  const std::optional<DType> dtype = dtype_from(buffer_.format != nullptr ? buffer_.format : "B", buffer_.itemsize);
+  if (!dtype) return false;
+  view_ = View(buffer_.buf, *dtype, {}, {});
+  for (int axis = 0; axis < buffer_.ndim; ++axis) {
+    view_.shape.push_back(buffer_.shape[axis]);
+    if (buffer_.strides == nullptr) continue;
+    if (buffer_.strides[axis] % buffer_.itemsize != 0) return false;
+    view_.strides.push_back(buffer_.strides[axis] / buffer_.itemsize);
+  }
+  if (buffer_.strides == nullptr) view_.strides = dense_strides(view_.shape);
+  return release.release() != nullptr;
+}
+
+bool Borrowed::borrow_dlpack(nb::handle exported) {
+  if (!nb::try_cast(exported, tensor_, false) || tensor_.dtype().lanes != 1) return false;
+  const std::optional<DType> dtype = dtype_from(static_cast<Code>(tensor_.dtype().code), tensor_.dtype().bits / 8);
+  if (!dtype) return false;
+  view_ = View(const_cast<void*>(tensor_.data()), *dtype, {}, {});
+  for (std::size_t axis = 0; axis < tensor_.ndim(); ++axis) {
+    view_.shape.push_back(tensor_.shape_ptr()[axis]);
+    view_.strides.push_back(tensor_.stride(axis));
+  }
+  const int place = tensor_.device_type();
+  if (place == nb::device::cuda::value || place == nb::device::cuda_managed::value) {
+    gpu_index_ = tensor_.device_id();
+    view_.device = gpu(gpu_index_);
+  } else if (place != nb::device::cpu::value && place != nb::device::cuda_host::value) {
+    throw InputError("expected an array on the CPU or a CUDA device, got DLPack device type " + std::to_string(place));
+  }
+  return true;
+}
+
+std::optional<std::uintptr_t> Borrowed::stream() const {
+  if (gpu_index_ < 0 || framework_.current_stream.is_none()) return {};
+  return nb::cast<std::uintptr_t>(framework_.current_stream(gpu_index_));
+}
+
+Array Borrowed::to_host() const {
+  if (!view_.device) return convert(view_, view_.dtype);
+  return download(Queue::wrap(*view_.device, stream().value_or(0)), view_);
+}
+
+nb::object tuple_of(const Dims& shape) {
+  nb::object tuple = nb::steal(PyTuple_New(shape.rank()));
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(shape[axis]).release().ptr());
+  }
+  return tuple;
+}
+
+nb::handle python_name(DType dtype) {
+  static std::array<PyObject*, kTypeCount> names{};
+  PyObject*& name = names.at(static_cast<int>(dtype));
+  if (name == nullptr) name = PyUnicode_InternFromString(std::string(name_of(dtype)).c_str());
+  return name;
+}
+
+nb::object export_array(const Array& array) {
+  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
+  const nb::capsule owner(new Array(array), [](void* held) noexcept { delete static_cast<Array*>(held); });
+  const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(kCodes.at(static_cast<int>(array.dtype))),
+                                static_cast<std::uint8_t>(8 * size_of(array.dtype)), 1};
+  const std::string place = array.device ? array.device->name() : "";
+  return nb::cast(nb::ndarray<nb::array_api>(array.data, shape.size(), shape.data(), owner, array.strides.begin(), dtype,
+                                             array.device ? nb::device::cuda::value : nb::device::cpu::value,
+                                             array.device ? std::stoi(place.substr(place.find(':') + 1)) : 0));
+}
+
+}  // namespace ferry::python

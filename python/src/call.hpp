@@ -1,0 +1,60 @@
+#pragma once
+
+#include "arrays.hpp"
+
+namespace ferry::python {
+
+/// While this lives, other Python threads run, and Ctrl-C stops long work on the CPU.
+class Unlocked {
+ public:
+  Unlocked();
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked();
+
+ private:
+  nb::gil_scoped_release released_;
+};
+
+/// The device that `device=` names, or for None the one where the data lives.
+Device choose_device(nb::handle name, const std::optional<Device>& of_data = {});
+
+/// One call of a workload: its device, the caller's stream, and a result of the first input's kind.
+class Call {
+ public:
+  /// `second` may be null, and `out` None.
+  Call(const Borrowed& first, const Borrowed* second, nb::handle out);
+
+  /// The device that holds any of the arrays.
+  [[nodiscard]] std::optional<Device> data_device() const;
+  /// The caller's current stream on `device`, after all the arrays' other streams.
+  [[nodiscard]] Queue queue_on(const Device& device);
+
+  /// Calls `work(queue, result)` without the GIL, and returns the result.
+  template <class Work>
+  nb::object run(const Device& device, const Spec& result, const Work& work) {
+    const Queue queue = queue_on(device);
+    const View& view = prepare_result(queue, result);
+    {
+      const Unlocked unlocked;
+      work(queue, view);
+      if (must_wait_) queue.finish();
+    }
+    return owned_ ? first_.framework().adopt(export_array(*owned_), python_name(result.dtype)) : result_;
+  }
+
+ private:
+  const View& prepare_result(const Queue& queue, const Spec& spec);
+  [[nodiscard]] std::array<const Borrowed*, 3> arrays() const;
+
+  const Borrowed& first_;
+  const Borrowed* second_;
+  nb::object result_;
+  std::optional<Borrowed> out_;
+  /// The result, for a framework whose own arrays cannot be written.
+  std::optional<Array> owned_;
+  /// Whether some array's framework may reuse its memory without regard to the chosen stream.
+  bool must_wait_ = false;
+};
+
+}  // namespace ferry::python

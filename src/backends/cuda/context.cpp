@@ -1,0 +1,61 @@
+#include "backends/cuda/context.hpp"
+
+#include <cuda.h>
+
+#include <algorithm>
+
+#include "runtime/fail.hpp"
+
+namespace ferry::cuda {
+namespace {
+
+/// The runtime's own way back, cudaSetDevice, would start a GPU that the caller never used.
+struct ContextCalls {
+  decltype(&cuCtxGetCurrent) get = find<decltype(&cuCtxGetCurrent)>("cuCtxGetCurrent");
+  decltype(&cuCtxSetCurrent) set = find<decltype(&cuCtxSetCurrent)>("cuCtxSetCurrent");
+
+  template <class Function>
+  static Function find(const char* name) {
+    void* address = nullptr;
+    cudaGetDriverEntryPointByVersion(name, &address, CUDA_VERSION, cudaEnableDefault);
+    return reinterpret_cast<Function>(address);
+  }
+};
+
+const ContextCalls& context_calls() {
+  static const ContextCalls calls;
+  return calls;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Otherwise the next call would report this failure again.
+  const std::string message = fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status));
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  throw DeviceError(message);
+}
+
+CurrentGpu::CurrentGpu(int index) noexcept {
+  context_calls().get(&previous_);
+  cudaSetDevice(index);  // If this fails, so does the caller's next call, which is checked.
+}
+
+CurrentGpu::~CurrentGpu() {
+  if (previous_ != nullptr) context_calls().set(previous_);
+}
+
+SharedMemory allocate_shared(int gpu_index, std::int64_t bytes) {
+  const CurrentGpu current(gpu_index);
+  const OutsideCapture outside;
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, std::max<std::int64_t>(bytes, 1)), "allocate memory");
+  return {memory, [gpu_index](void* owned) {
+            const CurrentGpu owner(gpu_index);
+            const OutsideCapture freeing;
+            cudaFree(owned);
+          }};
+}
+
+}  // namespace ferry::cuda

@@ -1,0 +1,122 @@
+#pragma once
+
+#include "backends/cuda/kernel.cuh"
+
+// The two ways in which the general kernel multiplies tiles in shared memory. Both tiles lie as
+// [depth][lines + kPad], and each thread ends with `kSums` elements of the result.
+namespace ferry::cuda {
+
+/// Fused multiply-adds. A thread's rows and columns come in runs of four, one 16-byte load each.
+template <class T, int kTileRows, int kTileCols, int kTileDepth, int kOwnRows, int kOwnCols>
+struct FmaCore {
+  using Sum = T;
+  static constexpr int kRows = kTileRows;
+  static constexpr int kCols = kTileCols;
+  static constexpr int kDepth = kTileDepth;
+  static constexpr int kPad = 4;
+  static constexpr int kSums = kOwnRows * kOwnCols;
+  static constexpr int kThreads = kRows * kCols / kSums;
+
+  /// The lanes of a warp stand 4 down and 8 across.
+  __device__ static int2 place(int sum) {
+    constexpr int kWarpsAcross = kCols / (8 * kOwnCols);
+    const int warp = threadIdx.x / kWarp;
+    const int lane = threadIdx.x % kWarp;
+    const int row = sum / kOwnCols;
+    const int col = sum % kOwnCols;
+    return {warp / kWarpsAcross * 4 * kOwnRows + row / 4 * 16 + lane / 8 * 4 + row % 4,
+            warp % kWarpsAcross * 8 * kOwnCols + col / 4 * 32 + lane % 8 * 4 + col % 4};
+  }
+
+  __device__ static void multiply(const T* a, const T* b, Sum (&sums)[kSums]) {
+    struct alignas(16) Run {
+      T values[4];
+    };
+    const int2 first = place(0);
+#pragma unroll
+    for (int k = 0; k < kDepth; ++k) {
+      Run rows[kOwnRows / 4];
+      Run cols[kOwnCols / 4];
+#pragma unroll
+      for (int i = 0; i < kOwnRows / 4; ++i) {
+        rows[i] = *reinterpret_cast<const Run*>(a + k * (kRows + kPad) + first.x + i * 16);
+      }
+#pragma unroll
+      for (int i = 0; i < kOwnCols / 4; ++i) {
+        cols[i] = *reinterpret_cast<const Run*>(b + k * (kCols + kPad) + first.y + i * 32);
+      }
+#pragma unroll
+      for (int i = 0; i < kSums; ++i) {
+        const int row = i / kOwnCols;
+        const int col = i % kOwnCols;
+        sums[i] += rows[row / 4].values[row % 4] * cols[col / 4].values[col % 4];
+      }
+    }
+  }
+};
+
+/// `sums += a * b` for a warp's 16 x 8 tile and a depth of 8, in mma.sync's fragment layouts.
+__device__ inline void mma_f64(double* sums, const double (&a)[4], const double (&b)[2]) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(sums[i % 2 * 2]), "+d"(sums[i % 2 * 2 + 1])
+        : "d"(a[i]), "d"(b[i / 2]));
+  }
+#endif
+}
+
+/// The float64 tensor cores. Floats are widened on the way in, so their products are exact.
+template <class T, int kTileRows, int kTileCols, int kTileDepth, int kWarpRows, int kWarpCols>
+struct TensorCore {
+  using Sum = double;
+  static constexpr int kRows = kTileRows;
+  static constexpr int kCols = kTileCols;
+  static constexpr int kDepth = kTileDepth;
+  static constexpr int kPad = 32 / sizeof(T);
+  static constexpr int kSums = kWarpRows * kWarpCols / kWarp;
+  static constexpr int kThreads = kRows * kCols / kSums;
+  static constexpr int kAcross = kWarpCols / 8;
+
+  __device__ static int2 warp_origin() {
+    const int warp = threadIdx.x / kWarp;
+    return {warp / (kCols / kWarpCols) * kWarpRows, warp % (kCols / kWarpCols) * kWarpCols};
+  }
+
+  __device__ static int2 place(int sum) {
+    const int2 origin = warp_origin();
+    const int lane = threadIdx.x % kWarp;
+    return {origin.x + sum / 4 / kAcross * 16 + sum / 2 % 2 * 8 + lane / 4,
+            origin.y + sum / 4 % kAcross * 8 + lane % 4 * 2 + sum % 2};
+  }
+
+  __device__ static void multiply(const T* a, const T* b, Sum (&sums)[kSums]) {
+    constexpr int kStrideA = kRows + kPad;
+    constexpr int kStrideB = kCols + kPad;
+    const int lane = threadIdx.x % kWarp;
+    a += lane % 4 * kStrideA + warp_origin().x + lane / 4;
+    b += lane % 4 * kStrideB + warp_origin().y + lane / 4;
+#pragma unroll
+    for (int k = 0; k < kDepth; k += 8) {
+      double cols[kAcross][2];
+#pragma unroll
+      for (int i = 0; i < kAcross * 2; ++i) cols[i / 2][i % 2] = b[(k + i % 2 * 4) * kStrideB + i / 2 * 8];
+#pragma unroll
+      for (int down = 0; down < kWarpRows / 16; ++down) {
+        double rows[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) rows[i] = a[(k + i / 2 * 4) * kStrideA + down * 16 + i % 2 * 8];
+#pragma unroll
+        for (int i = 0; i < kAcross; ++i) mma_f64(sums + (down * kAcross + i) * 4, rows, cols[i]);
+      }
+    }
+  }
+};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/cuda/gemm/split_format.cuh"
+
+namespace ferry::cuda {
+
+/// Any shape, strides and alignment, on any GPU. With `after_split`, it writes only the tiles that
+/// the split kernel leaves. `on_tensor_cores` sums floats in float64 there.
+template <class T>
+void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_cores,
+                      const split::Operands* after_split = nullptr);
+
+}  // namespace ferry::cuda

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "backends/cuda/gemm/product.cuh"
+
+// A float32 operand as two float16 halves, for Hopper's tensor cores. A "line" is a row of A or a
+// column of B. Each run of 128 values in a line, a slab, is scaled by a power of two so that its
+// largest lies in [2^14, 2^15); a value is then `high + low / 2^11`, to 22 bits or more.
+namespace ferry::cuda::split {
+
+inline constexpr int kPanelLines = 128;
+inline constexpr int kSlabDepth = 128;
+inline constexpr float kLowWeight = 0x1p-11F;
+
+/// A stage is 128 bytes of each line: 32 high halves, then their 32 low halves. Its 16-byte pieces
+/// are swizzled as wgmma expects, so that one plain bulk copy brings it into shared memory.
+inline constexpr int kStageDepth = 32;
+inline constexpr int kLineBytes = 128;
+inline constexpr int kStageBytes = kPanelLines * kLineBytes;
+inline constexpr int kStagesPerSlab = kSlabDepth / kStageDepth;
+
+constexpr int swizzled_offset(int line, int piece) { return line * kLineBytes + (piece ^ (line % 8)) * 16; }
+
+/// What the values of a panel are like. All zero for a panel of zeros.
+struct alignas(16) PanelSummary {
+  /// Keeps exponents positive, so that zero can stand for none.
+  static constexpr int kBias = 1024;
+  /// In place of the largest exponent, when the halves cannot hold some value.
+  static constexpr unsigned kUnfit = 1 << 20;
+
+  /// `kBias` plus the largest exponent of a scale, and `kBias` less the smallest.
+  unsigned largest;
+  unsigned smallest;
+  unsigned nonzeros;
+  unsigned arrivals;
+};
+
+/// Whether a tile must come from the general kernel: a panel is unfit, or the product of two
+/// scales might not be a float32.
+__device__ inline bool needs_general(const PanelSummary& a, const PanelSummary& b) {
+  return a.largest + b.largest > 2 * PanelSummary::kBias + 127 ||
+         a.smallest + b.smallest > 2 * PanelSummary::kBias + 149;
+}
+
+struct Operand {
+  /// [panel][stage][kStageBytes]
+  std::byte* halves;
+  /// [panel][slab][line]: what undoes the scaling.
+  float* scales;
+  PanelSummary* summaries;
+};
+
+struct Operands {
+  Operand a;
+  Operand b;
+  int slabs;
+};
+
+/// Fills `operands` from one product's matrices, in one launch.
+void split_operands(Stream& stream, const Product<float>& product, const Operands& operands);
+
+/// Writes every tile of the result that does not need the general kernel.
+void multiply_halves(Stream& stream, const Product<float>& product, const Operands& operands);
+
+}  // namespace ferry::cuda::split

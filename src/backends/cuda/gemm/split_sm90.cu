@@ -1,0 +1,221 @@
+// float32 products from three float16 ones: high x high, and the two cross products.
+//
+// Blocks are resident and take 128 x 128 tiles in turn. In each, one thread feeds a ring of stages
+// by bulk copies, and two warpgroups multiply 64 rows each. Blocks come in pairs, one above the
+// other, and each loads half of their common B for both. The tensor cores truncate as they add, so
+// they sum only a short run of k; the runs are unscaled and added in ordinary float32.
+
+#include "backends/cuda/gemm/split_format.cuh"
+#include "backends/cuda/hopper.cuh"
+
+namespace ferry::cuda::split {
+namespace {
+
+using namespace hopper;
+
+constexpr int kStages = 6;
+constexpr int kMultiplyingWarps = 2 * kWarpgroup / kWarp;
+constexpr int kSums = 64;
+/// The loader runs under two slabs ahead, so a slot is free again long before it comes round.
+constexpr int kScaleSlots = 4;
+
+struct alignas(1024) Shared {
+  std::byte a[kStages][kStageBytes];
+  std::byte b[kStages][kStageBytes];
+  float row_scales[kScaleSlots][kPanelLines];
+  float col_scales[kScaleSlots][kPanelLines];
+  Barrier filled[kStages];
+  /// Counts the warps of both blocks, since both blocks' copies land in both.
+  Barrier emptied[kStages];
+};
+
+struct Tile {
+  int row_panel;
+  int col_panel;
+  /// False if this block only keeps its partner company.
+  bool is_wanted;
+};
+
+/// Calls `work` with this block's tiles. Both blocks of a pair make the same number of calls.
+template <class Work>
+__device__ void for_each_tile(const Product<float>& product, const Operands& operands, Work work) {
+  const int down = divide_up(product.m, kPanelLines);
+  const int across = divide_up(product.n, kPanelLines);
+  const int pairs_down = (down + 1) / 2;
+  for (int index = blockIdx.x / 2; index < pairs_down * across; index += gridDim.x / 2) {
+    const int2 pair = tile_position(index, pairs_down, across, 6);
+    const auto is_wanted = [&](int panel) {
+      return panel < down && !needs_general(operands.a.summaries[panel], operands.b.summaries[pair.y]);
+    };
+    const int own = 2 * pair.x + blockIdx.x % 2;
+    if (is_wanted(own) || is_wanted(own ^ 1)) work(Tile{min(own, down - 1), pair.y, is_wanted(own)});
+  }
+}
+
+__device__ void load_tiles(const Product<float>& product, const Operands& operands, Shared& shared) {
+  constexpr int kScaleBytes = kPanelLines * sizeof(float);
+  const int own_half = blockIdx.x % 2 * (kStageBytes / 2);
+  RingPosition<kStages> ring;
+  unsigned slabs_loaded = 0;
+  for_each_tile(product, operands, [&](const Tile& tile) {
+    const std::int64_t slab_of_a = std::int64_t{tile.row_panel} * operands.slabs;
+    const std::int64_t slab_of_b = std::int64_t{tile.col_panel} * operands.slabs;
+    const std::byte* a = operands.a.halves + slab_of_a * kStagesPerSlab * kStageBytes;
+    const std::byte* b = operands.b.halves + slab_of_b * kStagesPerSlab * kStageBytes + own_half;
+    for (int step = 0; step < operands.slabs * kStagesPerSlab; ++step, a += kStageBytes, b += kStageBytes) {
+      const bool starts_slab = step % kStagesPerSlab == 0;
+      Barrier& filled = shared.filled[ring.stage];
+      shared.emptied[ring.stage].wait(ring.parity ^ 1);
+      filled.arrive_expecting(2 * kStageBytes + (starts_slab ? 2 * kScaleBytes : 0));
+      bulk_load(shared.a[ring.stage], a, kStageBytes, filled);
+      bulk_load_to_pair(shared.b[ring.stage] + own_half, b, kStageBytes / 2, filled);
+      if (starts_slab) {
+        const int slot = slabs_loaded++ % kScaleSlots;
+        const int slab = step / kStagesPerSlab;
+        bulk_load(shared.row_scales[slot], operands.a.scales + (slab_of_a + slab) * kPanelLines, kScaleBytes, filled);
+        bulk_load(shared.col_scales[slot], operands.b.scales + (slab_of_b + slab) * kPanelLines, kScaleBytes, filled);
+      }
+      ring.advance();
+    }
+  });
+}
+
+/// One warpgroup's 64 rows of the tiles.
+template <int kStagesPerRun>
+class Multiplier {
+ public:
+  __device__ Multiplier(Shared& shared, int warp)
+      : shared_(shared), warpgroup_(warp / 4), lane_(threadIdx.x % kWarp), row_(16 * warp + lane_ / 4) {}
+
+  __device__ void add_slab(float (&totals)[kSums]) {
+#pragma unroll
+    for (int run = 0; run < kStagesPerSlab / kStagesPerRun; ++run) {
+      multiply_run();
+      const int slot = slabs_done_ % kScaleSlots;
+      const float of_rows[2] = {shared_.row_scales[slot][row_], shared_.row_scales[slot][row_ + 8]};
+#pragma unroll
+      for (int i = 0; i < kSums; ++i) {
+        const float2 of_cols = *reinterpret_cast<const float2*>(&shared_.col_scales[slot][col_of(i & ~1)]);
+        const float scale = of_rows[i / 2 % 2] * (i % 2 == 0 ? of_cols.x : of_cols.y);
+        totals[i] = fmaf(fmaf(cross_[i], kLowWeight, high_[i]), scale, totals[i]);
+      }
+    }
+    ++slabs_done_;
+  }
+
+  __device__ void store(const Product<float>& product, const Tile& tile, const float (&totals)[kSums]) const {
+    const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + row_;
+    const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + col_of(0);
+    const int cols = static_cast<int>(min(product.n - left, std::int64_t{kPanelLines}));
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (top + 8 * half >= product.m) break;
+      float* c = &product.c(top + 8 * half, left);
+      const float* old = &product.addend(top + 8 * half, left);
+      const bool takes_pairs = reinterpret_cast<std::uintptr_t>(c) % sizeof(float2) == 0;
+#pragma unroll
+      for (int col = 0; col < kPanelLines; col += 8) {
+        const float* pair = totals + col / 2 + 2 * half;
+        const float first = col < cols ? product.result(pair[0], old + col) : 0;
+        const float second = col + 1 < cols ? product.result(pair[1], old + col + 1) : 0;
+        if (takes_pairs && col + 1 < cols) {
+          *reinterpret_cast<float2*>(c + col) = {first, second};
+        } else {
+          if (col < cols) c[col] = first;
+          if (col + 1 < cols) c[col + 1] = second;
+        }
+      }
+    }
+  }
+
+ private:
+  __device__ int col_of(int sum) const { return 8 * (sum / 4) + 2 * (lane_ % 4) + sum % 2; }
+
+  __device__ void release(int stage) {
+    if (lane_ < 2) shared_.emptied[stage].arrive_in_block(lane_);
+  }
+
+  __device__ void multiply_run() {
+    constexpr int kLow = 2 * kNextDepth;
+    int earlier_stage = 0;
+    pin(high_);
+    pin(cross_);
+#pragma unroll
+    for (int step = 0; step < kStagesPerRun; ++step) {
+      shared_.filled[ring_.stage].wait(ring_.parity);
+      const std::uint64_t a = describe_lines(shared_.a[ring_.stage] + warpgroup_ * 64 * kLineBytes);
+      const std::uint64_t b = describe_lines(shared_.b[ring_.stage]);
+      begin_products();
+#pragma unroll
+      for (int k = 0; k < kLow; k += kNextDepth) {
+        wgmma(high_, a + k, b + k, step + k > 0);
+        wgmma(cross_, a + k, b + k + kLow, step + k > 0);
+        wgmma(cross_, a + k + kLow, b + k, true);
+      }
+      commit_products();
+      if (step > 0) {
+        await_products<1>();
+        release(earlier_stage);
+      }
+      earlier_stage = ring_.stage;
+      ring_.advance();
+    }
+    await_products<0>();
+    pin(high_);
+    pin(cross_);
+    release(earlier_stage);
+  }
+
+  Shared& shared_;
+  int warpgroup_;
+  int lane_;
+  int row_;
+  RingPosition<kStages> ring_;
+  unsigned slabs_done_ = 0;
+  float high_[kSums] = {};
+  float cross_[kSums] = {};
+};
+
+template <int kStagesPerRun>
+__global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid_constant__ Product<float> product,
+                                                                    const __grid_constant__ Operands operands) {
+  extern __shared__ __align__(1024) std::byte memory[];
+  auto& shared = *reinterpret_cast<Shared*>(memory);
+  if (threadIdx.x < kStages) {
+    shared.filled[threadIdx.x].init(1);
+    shared.emptied[threadIdx.x].init(2 * kMultiplyingWarps);
+    publish_barriers();
+  }
+  sync_cluster();
+  await_earlier_kernel();
+  let_next_kernel_start();
+
+  const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
+  if (warp >= kMultiplyingWarps) {
+    give_up_registers<40>();
+    if (threadIdx.x == kMultiplyingWarps * kWarp) load_tiles(product, operands, shared);
+  } else {
+    claim_registers<232>();
+    Multiplier<kStagesPerRun> multiplier(shared, warp);
+    for_each_tile(product, operands, [&](const Tile& tile) {
+      float totals[kSums] = {};
+#pragma unroll 1
+      for (int slab = 0; slab < operands.slabs; ++slab) multiplier.add_slab(totals);
+      if (tile.is_wanted) multiplier.store(product, tile, totals);
+    });
+  }
+  // The partner may still be arriving at this block's barriers.
+  sync_cluster();
+}
+
+}  // namespace
+
+void multiply_halves(Stream& stream, const Product<float>& product, const Operands& operands) {
+  const std::int64_t pairs = divide_up(product.m, 2 * kPanelLines) * divide_up(product.n, kPanelLines);
+  stream.launch(getenv("T_RUN") ? multiply_tiles<2> : multiply_tiles<4>,
+                {.grid = blocks(2 * std::min<std::int64_t>(pairs, stream.gpu().multiprocessors / 2)),
+                 .threads = 3 * kWarpgroup, .shared_bytes = sizeof(Shared), .cluster = 2, .starts_early = true},
+                product, operands);
+}
+
+}  // namespace ferry::cuda::split

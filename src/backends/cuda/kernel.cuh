@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "backends/cuda/stream.hpp"
+#include "ferry/error.hpp"
+#include "runtime/arithmetic.hpp"
+
+// What the kernels of all workloads share.
+namespace ferry::cuda {
+
+using backend::Matrices;
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xffffffffU;
+
+/// The sum over each aligned group of `lanes` lanes, a power of two, in all of them.
+template <class T>
+__device__ T sum_over_lanes(T value, int lanes = kWarp) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  }
+  return value;
+}
+
+/// Called by whole blocks. True in the last of `blocks` to arrive, which then sees what the others
+/// wrote to global memory before they arrived. The counter is left at zero.
+__device__ inline bool arrives_last(unsigned* counter, unsigned blocks) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(counter, blocks - 1) == blocks - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
+/// See `Launch::starts_early`. Does nothing in a kernel that was launched the usual way.
+__device__ inline void await_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+__device__ inline void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+__device__ inline std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// A grid of this many blocks. Throws InputError past CUDA's limit.
+inline dim3 blocks(std::int64_t count, std::int64_t second_axis = 1) {
+  if (count > INT32_MAX) throw InputError("the job needs 2^31 thread blocks or more; split it");
+  return {static_cast<unsigned>(count), static_cast<unsigned>(second_axis)};
+}
+
+}  // namespace ferry::cuda

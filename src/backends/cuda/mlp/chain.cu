@@ -1,0 +1,204 @@
+#include <cooperative_groups.h>
+
+#include "backends/cuda/gemm/product.cuh"
+#include "backends/cuda/mlp/chain.cuh"
+
+namespace ferry::cuda {
+namespace {
+
+constexpr int kThreads = 1024;
+constexpr int kClusterBlocks = 8;
+
+template <class T>
+struct Chain {
+  RowLayer<T> layers[kChainLayers];
+  int count;
+  Matrices<const T> x;
+  Matrices<T> y;
+  std::int64_t batch;
+  Matrices<T> hidden;
+  bool in_clusters;
+};
+
+template <class T>
+struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
+  T values[4];
+};
+
+/// Through the read-only path, in as few loads as its size allows.
+template <class T>
+__device__ Quad<T> load_weights(const Quad<T>* from) {
+  using Bits = std::conditional_t<sizeof(T) == 1, unsigned, std::conditional_t<sizeof(T) == 2, uint2, uint4>>;
+  Quad<T> quad;
+#pragma unroll
+  for (unsigned i = 0; i < sizeof quad / sizeof(Bits); ++i) {
+    reinterpret_cast<Bits*>(&quad)[i] = __ldg(reinterpret_cast<const Bits*>(from) + i);
+  }
+  return quad;
+}
+
+/// This lane's share of one output of each sample.
+template <class Stored, class T, int kSamples>
+__device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit, const T* const (&x)[kSamples],
+                          bool x_is_aligned, T (&sums)[kSamples]) {
+  constexpr int kInFlight = (kSamples == 1 ? 64 : 32) / sizeof(Quad<Stored>);
+  const Stored* row = static_cast<const Stored*>(layer.weights) + unit * layer.stride;
+  const int quads = x_is_aligned ? static_cast<int>(layer.inputs / 4) : 0;
+  const int lane = threadIdx.x % kWarp;
+  const auto add_quads = [&](int first, auto count) {
+    Quad<Stored> weights[count];
+#pragma unroll
+    for (int i = 0; i < count; ++i) weights[i] = load_weights(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
+#pragma unroll
+    for (int i = 0; i < count * kSamples; ++i) {
+      const Quad<T> inputs = reinterpret_cast<const Quad<T>*>(x[i % kSamples])[first + i / kSamples * kWarp];
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[i % kSamples] += static_cast<T>(weights[i / kSamples].values[j]) * inputs.values[j];
+    }
+  };
+  int quad = lane;
+#pragma unroll 1
+  for (; quad + (kInFlight - 1) * kWarp < quads; quad += kInFlight * kWarp) add_quads(quad, std::integral_constant<int, kInFlight>{});
+#pragma unroll 2
+  for (; quad < quads; quad += kWarp) add_quads(quad, std::integral_constant<int, 1>{});
+#pragma unroll 4
+  for (std::int64_t i = 4 * std::int64_t{quads} + lane; i < layer.inputs; i += kWarp) {
+#pragma unroll
+    for (int sample = 0; sample < kSamples; ++sample) sums[sample] += static_cast<T>(row[i]) * x[sample][i];
+  }
+}
+
+template <class T, int kSamples>
+__device__ void add_products(const RowLayer<T>& layer, std::int64_t unit, const T* const (&x)[kSamples],
+                             bool x_is_aligned, T (&sums)[kSamples]) {
+  if constexpr (std::integral<T>) {
+    if (layer.stored == DType::i8) return add_dense<std::int8_t>(layer, unit, x, x_is_aligned, sums);
+    if (layer.stored == DType::i16) return add_dense<std::int16_t>(layer, unit, x, x_is_aligned, sums);
+    if (layer.row_starts != nullptr) {
+      for (std::int64_t i = layer.row_starts[unit] + threadIdx.x % kWarp; i < layer.row_starts[unit + 1]; i += kWarp) {
+        const SparseWeights::Entry entry = layer.entries[i];
+#pragma unroll
+        for (int sample = 0; sample < kSamples; ++sample) sums[sample] += entry.value * x[sample][entry.column];
+      }
+      return;
+    }
+  }
+  add_dense<T>(layer, unit, x, x_is_aligned, sums);
+}
+
+/// By one warp.
+template <class T>
+__device__ __noinline__ void softmax_row(T* row, std::int64_t cols) {
+  const int lane = threadIdx.x % kWarp;
+  T largest = row[0];
+  for (std::int64_t i = lane; i < cols; i += kWarp) largest = max(largest, row[i]);
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    largest = max(largest, __shfl_xor_sync(kAllLanes, largest, distance));
+  }
+  T sum = 0;
+  for (std::int64_t i = lane; i < cols; i += kWarp) sum += exp(row[i] - largest);
+  sum = sum_over_lanes(sum);
+  for (std::int64_t i = lane; i < cols; i += kWarp) row[i] = exp(row[i] - largest) / sum;
+}
+
+template <class T>
+__global__ void softmax_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols) {
+  const std::int64_t row = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kWarp;
+  if (row < rows) softmax_row(&values(row, 0), cols);
+}
+
+__device__ void sync_blocks(bool in_clusters) {
+#if __CUDA_ARCH__ >= 900
+  if (in_clusters) return cooperative_groups::this_cluster().sync();
+#endif
+  cooperative_groups::this_grid().sync();
+}
+
+/// Keeps memory busy while the blocks wait for one another.
+template <class T>
+__device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
+  const std::int64_t row_bytes = layer.stride * size_of(layer.stored);
+  const int offset = threadIdx.x % kWarp * 128;
+  if (unit >= layer.outputs || offset >= row_bytes) return;
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const std::byte*>(layer.weights) + unit * row_bytes + offset));
+}
+
+/// The grid's y axis shares out the samples, and its x axis the outputs.
+template <class T, int kSamples>
+__global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant__ Chain<T> chain) {
+  // Consecutive outputs go to different blocks, so that a narrow layer still uses them all.
+  const int warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
+  const int warps = kThreads / kWarp * gridDim.x;
+  for (std::int64_t first = blockIdx.y * kSamples; first < chain.batch; first += gridDim.y * kSamples) {
+    const int samples = static_cast<int>(min(std::int64_t{kSamples}, chain.batch - first));
+    for (int index = 0; index < chain.count; ++index) {
+      const RowLayer<T>& layer = chain.layers[index];
+      const bool is_last = index + 1 == chain.count;
+      const Matrices<const T> in = index == 0 ? chain.x.from(first, 0) : chain.hidden.from(first, 0, (index - 1) % 2).template as<const T>();
+      const Matrices<T> out = is_last ? chain.y.from(first, 0) : chain.hidden.from(first, 0, index % 2);
+      const T* x[kSamples];
+#pragma unroll
+      for (int sample = 0; sample < kSamples; ++sample) x[sample] = &in(min(sample, samples - 1), 0);
+      const bool x_is_aligned = reinterpret_cast<std::uintptr_t>(in.data) % 16 == 0 &&
+                                (samples == 1 || in.row_stride % 4 == 0) && layer.inputs <= INT32_MAX;
+
+      for (std::int64_t unit = warp; unit < layer.outputs; unit += warps) {
+        const T bias = layer.bias[unit];
+        T sums[kSamples] = {};
+        add_products(layer, unit, x, x_is_aligned, sums);
+#pragma unroll
+        for (int sample = 0; sample < kSamples; ++sample) {
+          const T sum = sum_over_lanes(sums[sample]) + bias;
+          if (threadIdx.x % kWarp == 0 && sample < samples) out(sample, unit) = activate_inline(sum, layer.activation, layer.slope);
+        }
+      }
+
+      if constexpr (std::floating_point<T>) {
+        if (layer.activation == Activation::softmax) {
+          sync_blocks(chain.in_clusters);
+          if (warp < samples) softmax_row(&out(warp, 0), layer.outputs);
+        }
+      }
+      if (is_last) break;
+      prefetch_row(chain.layers[index + 1], warp);
+      sync_blocks(chain.in_clusters);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
+               std::int64_t batch, Matrices<T> hidden, bool in_clusters) {
+  Chain<T> chain{{}, static_cast<int>(layers.size()), x, y, batch, hidden, in_clusters};
+  std::ranges::copy(layers, chain.layers);
+  const bool one_by_one = batch == 1 || (in_clusters && batch <= 8);
+  const std::int64_t groups = one_by_one ? batch : divide_up(batch, 4);
+  const int multiprocessors = stream.gpu().multiprocessors;
+  Launch shape{blocks(multiprocessors), kThreads};
+  if (in_clusters) {
+    shape.grid = blocks(kClusterBlocks, groups);
+    shape.cluster = kClusterBlocks;
+  } else if (layers.size() > 1 || layers[0].activation == Activation::softmax) {
+    shape.cooperative = true;
+  } else {
+    shape.grid = blocks(std::min<std::int64_t>(multiprocessors, divide_up(layers[0].outputs, kThreads / kWarp)),
+                        std::min<std::int64_t>(groups, multiprocessors));
+  }
+  stream.launch(one_by_one ? run_layers<T, 1> : run_layers<T, 4>, shape, chain);
+}
+
+template <class T>
+void run_softmax(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols) {
+  constexpr int kRowsPerBlock = 8;
+  stream.launch(softmax_rows<T>, {blocks(divide_up(rows, kRowsPerBlock)), kRowsPerBlock * kWarp}, values, rows, cols);
+}
+
+template void run_softmax(Stream&, Matrices<float>, std::int64_t, std::int64_t);
+template void run_softmax(Stream&, Matrices<double>, std::int64_t, std::int64_t);
+template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>, Matrices<float>, std::int64_t, Matrices<float>, bool);
+template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>, Matrices<double>, std::int64_t, Matrices<double>, bool);
+template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>, Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t, Matrices<std::uint32_t>, bool);
+
+}  // namespace ferry::cuda

@@ -1,0 +1,117 @@
+// Keeps a network on the GPU, and chooses how to run it for each batch size.
+
+#include "backends/cuda/gemm/product.cuh"
+#include "backends/cuda/mlp/chain.cuh"
+
+namespace ferry::cuda {
+namespace {
+
+template <class Stored, class T>
+std::vector<Stored> padded_rows(const backend::DenseLayer& layer, std::int64_t stride) {
+  std::vector<Stored> rows(layer.outputs() * stride);
+  for (std::int64_t row = 0; row < layer.outputs(); ++row) {
+    std::copy_n(layer.weights.as<T>() + row * layer.inputs(), layer.inputs(), &rows[row * stride]);
+  }
+  return rows;
+}
+
+template <class T>
+class Plan : public backend::MlpPlan {
+ public:
+  Plan(const Queue& queue, const std::vector<backend::DenseLayer>& layers, std::string_view variant)
+      : by_layers_(variant == "layers") {
+    for (const backend::DenseLayer& layer : layers) {
+      layers_.push_back(upload_layer(queue, layer));
+      weight_count_ += layer.weights.size();
+      if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
+    }
+  }
+
+  void run(backend::Queue& queue, const backend::MlpCall& call) const override {
+    auto& stream = static_cast<Stream&>(queue);
+    const Matrices<const T> x{static_cast<const T*>(call.x), 0, layers_.front().inputs};
+    const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
+    const std::int64_t row_bytes = 2 * hidden_stride_ * sizeof(T);
+    // A cluster reads all the weights through a few multiprocessors, so they must be few.
+    const bool in_clusters = stream.gpu().is_hopper && weight_count_ <= 600'000 && call.batch <= 64;
+    const bool in_one_launch = (in_clusters || call.batch <= 4) && layers_.size() <= kChainLayers && !by_layers_;
+    // Parts of a large batch take turns, which bounds the memory for activations.
+    constexpr std::int64_t kMostHiddenBytes = 256 << 20;
+    const std::int64_t rows = in_one_launch ? call.batch : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
+    const bool in_workspace = in_one_launch && rows * row_bytes <= Workspace::kScratchBytes;
+    const auto memory = stream.scratch(in_workspace ? 0 : rows * row_bytes);
+    const Matrices<T> hidden{static_cast<T*>(in_workspace ? stream.workspace().scratch : memory.get()),
+                             rows * hidden_stride_, hidden_stride_};
+    if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden, in_clusters);
+    for (std::int64_t top = 0; top < call.batch; top += rows) {
+      run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top), hidden);
+    }
+  }
+
+ private:
+  template <class Data>
+  const void* keep(const Queue& queue, const Data& data) {
+    return memory_.emplace_back(keep_on_gpu(queue, data)).get();
+  }
+
+  RowLayer<T> upload_layer(const Queue& queue, const backend::DenseLayer& layer) {
+    RowLayer<T> kept{.stored = layer.weights.dtype,
+                     .bias = static_cast<const T*>(keep(queue, layer.bias)),
+                     .inputs = layer.inputs(),
+                     .outputs = layer.outputs(),
+                     .activation = layer.activation.kind,
+                     .slope = slope_of<T>(layer.activation)};
+    if (const auto sparse = sparse_weights(layer.weights)) {
+      kept.row_starts = static_cast<const std::int64_t*>(keep(queue, sparse->row_starts));
+      kept.entries = static_cast<const SparseWeights::Entry*>(keep(queue, sparse->entries));
+      full_weights_.push_back(nullptr);
+      return kept;
+    }
+    kept.stride = round_up(layer.inputs(), 4);
+    kept.weights = kept.stride == layer.inputs() ? keep(queue, layer.weights) : keep(queue, padded_rows<T, T>(layer, kept.stride));
+    full_weights_.push_back(static_cast<const T*>(kept.weights));
+    if constexpr (std::integral<T>) {
+      kept.stored = narrowest_type(layer.weights);
+      if (kept.stored == DType::i8) kept.weights = keep(queue, padded_rows<std::int8_t, T>(layer, kept.stride));
+      if (kept.stored == DType::i16) kept.weights = keep(queue, padded_rows<std::int16_t, T>(layer, kept.stride));
+    }
+    return kept;
+  }
+
+  void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows, Matrices<T> hidden) const {
+    for (std::size_t index = 0; index < layers_.size(); ++index) {
+      const RowLayer<T>& layer = layers_[index];
+      const Matrices<T> out = index + 1 == layers_.size() ? y : hidden.from(0, 0, index % 2);
+      if (layer.row_starts != nullptr) {
+        run_chain<T>(stream, {&layer, 1}, x, out, rows, {}, false);
+      } else {
+        multiply<T>(stream, {1, rows, layer.outputs, layer.inputs, x, {full_weights_[index], 0, 1, layer.stride}, out,
+                             1, 1, {layer.bias}, layer.activation, layer.slope});
+      }
+      if constexpr (std::floating_point<T>) {
+        if (layer.activation == Activation::softmax) run_softmax(stream, out, rows, layer.outputs);
+      }
+      x = out.template as<const T>();
+    }
+  }
+
+  bool by_layers_;
+  std::vector<RowLayer<T>> layers_;
+  /// Each dense layer's rows as `T`, which the GEMM kernels take.
+  std::vector<const T*> full_weights_;
+  std::vector<SharedMemory> memory_;
+  std::int64_t weight_count_ = 0;
+  std::int64_t hidden_stride_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& queue, const std::vector<backend::DenseLayer>& layers,
+                                           std::string_view variant) {
+  const DType dtype = layers.front().weights.dtype;
+  if (dtype == DType::i32) return std::make_unique<Plan<std::uint32_t>>(queue, layers, variant);
+  if (dtype == DType::f32) return std::make_unique<Plan<float>>(queue, layers, variant);
+  return std::make_unique<Plan<double>>(queue, layers, variant);
+}
+
+}  // namespace ferry::cuda

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+
+#include "backends/cuda/workspace.hpp"
+#include "runtime/backend.hpp"
+
+namespace ferry::cuda {
+
+/// A started GPU.
+struct Gpu {
+  explicit Gpu(int index);
+
+  int index;
+  int multiprocessors = 0;
+  /// Whether the Hopper machine code runs here, with its clusters, bulk copies and wgmma.
+  bool is_hopper = false;
+  cudaMemPool_t pool = nullptr;
+  Workspaces workspaces;
+};
+
+struct Launch {
+  dim3 grid;
+  int threads;
+  int shared_bytes = 0;
+  /// Blocks per cluster along x. More than one needs Hopper.
+  int cluster = 1;
+  /// All blocks are resident at once, and may wait for one another.
+  bool cooperative = false;
+  /// On Hopper it may start before the kernel ahead of it ends, so it calls `await_earlier_kernel`.
+  bool starts_early = false;
+};
+
+class Stream final : public backend::Queue {
+ public:
+  Stream(Gpu& gpu, cudaStream_t handle, bool owned) : gpu_(gpu), handle_(handle), owned_(owned) {}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() override;
+
+  void upload(void* to, const void* from, std::int64_t bytes) override;
+  void download(void* to, const void* from, std::int64_t bytes) override;
+  void convert(const ConstView& from, const View& to) override;
+  void* allocate(std::int64_t bytes) override;
+  void release(void* memory) noexcept override;
+  void finish() override;
+  double time(const std::function<void()>& work) override;
+  [[nodiscard]] std::uintptr_t native_handle() const override;
+
+  void gemm(const backend::GemmCall& call) override;
+  void sobel(const backend::SobelCall& call) override;
+  void checksum(const backend::ChecksumCall& call) override;
+
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
+  Workspace workspace();
+
+  /// Memory from the pool, which goes back in stream order.
+  auto scratch(std::int64_t bytes) {
+    const auto give_back = [this](void* memory) { release(memory); };
+    return std::unique_ptr<void, decltype(give_back)>(bytes > 0 ? allocate(bytes) : nullptr, give_back);
+  }
+
+  template <class... Parameters>
+  void launch(void (*kernel)(Parameters...), const Launch& shape,
+              std::type_identity_t<Parameters>... arguments) {
+    std::array<void*, sizeof...(Parameters)> addresses{&arguments...};
+    launch_untyped(reinterpret_cast<const void*>(kernel), shape, addresses.data());
+  }
+
+ private:
+  void launch_untyped(const void* kernel, const Launch& shape, void** arguments);
+  void copy_bytes(void* to, const void* from, std::int64_t bytes, cudaMemcpyKind kind);
+
+  Gpu& gpu_;
+  cudaStream_t handle_;
+  bool owned_;
+};
+
+/// A plan's copy of a dense host array. The upload is recorded on the queue's timeline.
+SharedMemory keep_on_gpu(const ferry::Queue& queue, const ConstView& data);
+
+template <class T>
+SharedMemory keep_on_gpu(const ferry::Queue& queue, const std::vector<T>& data) {
+  const auto bytes = static_cast<std::int64_t>(data.size() * sizeof(T));
+  return keep_on_gpu(queue, ConstView(reinterpret_cast<const std::uint8_t*>(data.data()), {bytes}));
+}
+
+std::unique_ptr<backend::SpmvPlan> plan_spmv(const ferry::Queue& queue, const Csr& matrix);
+std::unique_ptr<backend::MlpPlan> plan_mlp(const ferry::Queue& queue,
+                                           const std::vector<backend::DenseLayer>& layers,
+                                           std::string_view variant);
+
+/// Whether the driver chose the Hopper machine code for the current GPU.
+bool runs_hopper_code();
+
+}  // namespace ferry::cuda

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp)
+add_executable(ferry-tests ${sources})
+target_link_libraries(ferry-tests PRIVATE
+  ferry ferry_highway fmt::fmt GTest::gmock GTest::gtest_main rapidcheck)
+# The tests' own code is not what takes their time, and it compiles far faster so.
+target_compile_options(ferry-tests PRIVATE -O1)
+add_test(NAME cpp COMMAND ferry-tests --gtest_brief=1)
+
+# A back end with planted faults, which the command's tests load through FERRY_BACKEND_PATH.
+add_library(ferry-faulty MODULE faulty_backend.cpp)
+target_link_libraries(ferry-faulty PRIVATE ferry_internal)
+set_target_properties(ferry-faulty PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-backends)
+
+if(FERRY_PYTHON)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT
+    "FERRY_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()

@@ -1,0 +1,73 @@
+#include "properties.hpp"
+
+namespace ferry::test {
+namespace {
+
+using testing::ElementsAre;
+
+FERRY_ON_ALL_DEVICES(Sobel);
+
+/// Noise whose strength changes along the image, so that gradients span all sizes.
+Array test_image(const Dims& shape) {
+  Array image = generate::random({DType::u8, shape}, 1);
+  for (int i = 0; std::uint8_t& pixel : image.values<std::uint8_t>()) pixel >>= i++ / 3001 % 5;
+  return image;
+}
+
+Verdict filter_and_verify(const Queue& queue, const Array& image, const SobelOptions& options,
+                          const Placement& of_image = {}, const Placement& of_edges = {}) {
+  const Guarded edges(queue, image.spec(), of_edges);
+  sobel(queue, Guarded(queue, image, of_image), edges, options);
+  return verify_sobel(image, edges.checked(), options);
+}
+
+TEST_P(Sobel, GivesKnownAnswers) {
+  const Array image = array_of<std::uint8_t>({3, 3}, {0, 0, 0, 0, 10, 0, 0, 0, 0});
+  EXPECT_THAT(values_of<int>(sobel(queue(), image)), ElementsAre(14, 20, 14, 20, 0, 20, 14, 20, 14));
+  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.anchor = Anchor::corner})), ElementsAre(0, 20, 0, 20, 14, 0, 0, 0, 0));
+  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.scale = 1e30})), ElementsAre(255, 255, 255, 255, 0, 255, 255, 255, 255));
+}
+
+TEST_P(Sobel, TakesEverySmallSize) {
+  for (const Anchor anchor : {Anchor::center, Anchor::corner}) {
+    for (std::int64_t width = 0; width <= 100; ++width) {
+      const Array image = test_image({1 + width % 11, width});
+      EXPECT_TRUE(passes(filter_and_verify(queue(), image, {1, anchor}))) << width;
+    }
+    EXPECT_TRUE(passes(filter_and_verify(queue(), test_image({1, 1}), {1, anchor})));
+    EXPECT_TRUE(passes(filter_and_verify(queue(), test_image({3, 203, 1008}), {1, anchor})));
+  }
+}
+
+TEST_P(Sobel, TakesRandomSizesScalesAndLayouts) {
+  const auto property = [&] {
+    const Array image = test_image({*rc::gen::element(1, 3), *rc::gen::inRange(1, 90), *rc::gen::element(16, 64, 333, 512, 1001)});
+    const SobelOptions options{*rc::gen::element(1.0, 1.0, 0.0, 0.17, 3.3), *rc::gen::element(Anchor::center, Anchor::corner)};
+    RC_ASSERT(filter_and_verify(queue(), image, options, *placements(), *placements()).passed());
+  };
+  EXPECT_TRUE(holds(property));
+}
+
+TEST_P(Sobel, RoundsEveryGradientDown) {
+  // Windows of 3 x 4 pixels whose middles have every Gx and Gy of equal parity up to 257.
+  constexpr std::int64_t kSteps = 129;
+  const Array image = filled<std::uint8_t>({2, 3 * kSteps, 4 * kSteps + 12}, 0);
+  for (std::int64_t i = 0; i < 2 * kSteps * kSteps; ++i) {
+    const std::int64_t odd = i / (kSteps * kSteps);
+    const View window = image.at(0, odd).slice(0, i / kSteps % kSteps * 3, 3).slice(1, i % kSteps * 4, 3);
+    *window.at(0, 1).at(0, 2).as<std::uint8_t>() = i % kSteps;
+    *window.at(0, 2).at(0, 1).as<std::uint8_t>() = i / kSteps % kSteps;
+    *window.at(0, 2).at(0, 2).as<std::uint8_t>() = odd;
+  }
+  EXPECT_TRUE(passes(filter_and_verify(queue(), image, {})));
+}
+
+TEST(SobelArguments, AreChecked) {
+  const Device cpu("cpu");
+  EXPECT_THAT([&] { sobel(cpu, filled({2, 2}, 0.0F)); }, refuses<TypeError>("uint8, got float32"));
+  EXPECT_THAT([&] { sobel(cpu, test_image({4})); }, refuses("got (4,)"));
+  EXPECT_THAT([&] { sobel(cpu, test_image({2, 2}), {.scale = -1}); }, refuses("got -1"));
+}
+
+}  // namespace
+}  // namespace ferry::test

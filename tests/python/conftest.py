@@ -1,0 +1,84 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ferry
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FERRY_BUILD", ROOT / "build"))
+DATA = Path(os.environ.get("FERRY_DATA", ROOT.parent / "shared" / "data"))
+
+
+def require_device(name):
+    for found in ferry.devices():
+        if found["name"].partition(":")[0] == name and not found["available"]:
+            pytest.skip(found["reason"])
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    require_device(request.param)
+    return request.param
+
+
+@pytest.fixture
+def gpu():
+    require_device("cuda")
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the folder of real inputs is absent; FERRY_DATA names it")
+    return DATA
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+class Command:
+    """The ferry command, run in a scratch folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def run(self, *arguments, status=0, **options):
+        options = {"stdout": subprocess.PIPE, "text": True} | options
+        done = subprocess.run(
+            [BUILD / "bin" / "ferry", *map(str, arguments)],
+            cwd=self.folder,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"FERRY_BACKEND_PATH": str(BUILD / "test-backends")},
+            check=False,
+            **options,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    def array(self, *arguments):
+        assert self.json(*arguments, "-o", "result.npy", "--verify")["verified"] is True
+        return np.load(self.folder / "result.npy")
+
+    def refusal(self, *arguments):
+        """The one line of a run that must exit with 2 and leave no file behind."""
+        before = set(self.folder.iterdir())
+        done = self.run(*arguments, status=2)
+        assert set(self.folder.iterdir()) == before
+        assert done.stdout == ""
+        assert done.stderr.count("\n") == 1, done.stderr
+        return done.stderr
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Command(tmp_path)

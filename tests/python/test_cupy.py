@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+import ferry
+
+cupy = pytest.importorskip("cupy")
+sparse = pytest.importorskip("cupyx.scipy.sparse")
+linalg = pytest.importorskip("cupyx.scipy.sparse.linalg")
+pytestmark = pytest.mark.usefixtures("gpu")
+
+
+def test_solvers(rng):
+    dense = 4 * np.eye(60) - np.eye(60, k=1) - np.eye(60, k=-1)
+    matrix = ferry.SparseMatrix(sparse.csr_matrix(cupy.asarray(dense)))
+    assert matrix.device == "cuda:0"
+    b = rng.standard_normal(60)
+    for solve in (linalg.cg, linalg.gmres, linalg.lsmr, linalg.minres):
+        np.testing.assert_allclose(dense @ solve(matrix, cupy.asarray(b))[0].get(), b, atol=1e-3)
+    found = linalg.eigsh(matrix, 2, return_eigenvectors=False)
+    np.testing.assert_allclose(found.get(), np.linalg.eigvalsh(dense)[-2:])
+
+
+def test_reversed_views(rng):
+    a = rng.integers(-9, 9, (30, 30)).astype(np.float32)
+    on_gpu = cupy.asarray(a)
+    np.testing.assert_array_equal(ferry.gemm(on_gpu[::-1], on_gpu[:, ::-2]).get(), a[::-1] @ a[:, ::-2])
+
+
+def test_work_is_captured_from_the_current_stream():
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        a, c = cupy.ones((9, 9)), cupy.zeros((9, 9))
+        stream.begin_capture()
+        ferry.gemm(a, a, out=c)
+        graph = stream.end_capture()
+        assert not c.get().any()
+        graph.launch(stream)
+        assert (c.get() == 9).all()

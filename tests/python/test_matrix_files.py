@@ -1,0 +1,116 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+import ferry
+
+CLEAN = "%%MatrixMarket matrix coordinate real general\n% note\n2 3 3\n1 1 0.875\n2 3 -280\n1 3 12\n"
+VALUES = [[0.875, 0, 12], [0, 0, -280]]
+
+
+def read(content):
+    Path("m.mtx").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return ferry.read_matrix_market("m.mtx")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.upper(),
+        CLEAN[1:],
+        CLEAN[:-1],
+        "\ufeff" + CLEAN.replace("note", "caf\u00e9"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", " \n\n  ").replace("1 ", "1\t"),
+        CLEAN.replace("0.875", ".875").replace("12", "+12.").replace("-280", "-2.8D+02"),
+        CLEAN.replace("0.875", "0.87500000000000000000000000001"),
+        CLEAN.replace("2 3 3", "2 3 4").replace("1 3 12", "1 3 5\n1 3 7"),
+        "%%MatrixMarket matrix array real general\n2 3\n.875\n0\n0\n0\n12\n-280\n",
+        gzip.compress(CLEAN.encode(), mtime=0),
+        gzip.compress(CLEAN[:70].encode(), mtime=0) + gzip.compress(CLEAN[70:].encode(), mtime=0),
+    ],
+    ids=range(14),
+)
+def test_forms_of_one_matrix(cli, content):
+    matrix = read(content)
+    assert isinstance(matrix, scipy.sparse.csr_array)
+    assert matrix.has_canonical_format
+    assert matrix.toarray().tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "values"),
+    [
+        ("coordinate pattern symmetric", "2 2 2\n1 1\n2 1", [[1, 1], [1, 0]]),
+        ("coordinate integer skew-symmetric", "2 2 2\n2 1 3\n1 1 0", [[0, -3], [3, 0]]),
+        ("coordinate real general", "1 2 2\n1 1 inf\n1 2 1e-400", [[np.inf, 0]]),
+        ("coordinate real general", "2 1 0", [[0], [0]]),
+        ("array real symmetric", "2 2\n1\n2\n3", [[1, 2], [2, 3]]),
+        ("array real skew-symmetric", "2 2\n5", [[0, -5], [5, 0]]),
+    ],
+)
+def test_kinds(cli, header, body, values):
+    assert read(f"%%MatrixMarket matrix {header}\n{body}\n").toarray().tolist() == values
+
+
+def test_entries_above_the_diagonal_are_mirrored_with_a_warning(cli):
+    with pytest.warns(UserWarning, match="above its diagonal"):
+        matrix = read("%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 3\n2 1 4\n")
+    assert matrix.toarray().tolist() == [[0, 7], [7, 0]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("real", "complex", "line 1: complex"),
+        ("general", "hermitian", "line 1: hermitian"),
+        ("general", "symmetric", "line 3: a symmetric matrix must be square"),
+        ("2 3 3", "2 3 999999999999", "ends after 3 of 999999999999 entries"),
+        ("2 3 3", "2 3 2", "line 6: more entries follow"),
+        ("2 3 3", "2 3000000000 3", "line 3: expected a number of columns from 0 to 2^31 - 1"),
+        ("1 1 0", "0 1 0", "line 4: expected a row from 1 to 2, found 0"),
+        ("1 3 12", "1 4 12", "line 6: expected a column from 1 to 3, found 4"),
+        ("1 3 12", "1 3", "line 6: expected a value"),
+        ("1 3 12", "1 3 12 0", "line 6: expected the end of the line"),
+        ("0.875", "0,875", "line 4: expected a value, found '0,875'"),
+        ("12", "1e999", "line 6: the value '1e999' does not fit float64"),
+        ("12", "1e39", "1e+39 does not fit float32"),
+    ],
+)
+def test_faults_name_the_line(cli, old, new, message):
+    Path("m.mtx").write_text(CLEAN.replace(old, new))
+    error = cli.refusal("spmv", "m.mtx", "--dtype", "f32", "-o", "y.npy")
+    assert error.startswith("ferry: m.mtx: ")
+    assert message in error
+
+
+def test_a_long_gzipped_file_and_its_damage(cli):
+    matrix = scipy.sparse.random(900, 700, 0.05, random_state=1)
+    scipy.io.mmwrite("plain.mtx", matrix, precision=17)
+    packed = gzip.compress(Path("plain.mtx").read_bytes().replace(b"\n", b"\r\n"))
+    assert (read(packed) != matrix).nnz == 0
+    with pytest.raises(ValueError, match="cut short"):
+        read(packed[:-3])
+    with pytest.raises(ValueError, match="damaged"):
+        read(packed[:-8] + bytes(8))
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_scipy_npz(cli, layout, compressed):
+    matrix = scipy.sparse.random(12, 18, 0.3, random_state=1, dtype=np.float32).tobsr((2, 3))
+    scipy.sparse.save_npz("m.npz", matrix.asformat(layout), compressed)
+    loaded = ferry.SparseMatrix("m.npz")
+    assert loaded.dtype == np.float32
+    np.testing.assert_array_equal(loaded @ np.eye(18, dtype=np.float32), matrix.toarray())
+
+
+def test_a_missing_file_is_the_usual_exception(cli):
+    with pytest.raises(FileNotFoundError, match=r"absent\.mtx"):
+        ferry.read_matrix_market("absent.mtx")
