@@ -16,8 +16,8 @@ from ferry._types import Array
 class Adapter:
     export: Callable[[Array], Any] | None = None
     """Gives a DLPack capsule. Without it, the array is read as a buffer."""
-    normalise: Callable[[Any], Array] | None = None
-    """Copies an input that cannot be used in place."""
+    normalise: Callable[[Any, bool], Array] | None = None
+    """Copies an input that cannot be used in place, keeping its values or else its bytes."""
     empty: Callable[[Array, tuple[int, ...], str], Array] | None = None
     """Allocates a result beside an input."""
     adopt: Callable[[Any, str], Array] | None = None
@@ -32,8 +32,11 @@ def _numpy() -> Adapter:
 
     allocate = np.empty
 
-    def normalise(data: Any) -> Array:
+    def normalise(data: Any, as_bytes: bool) -> Array:
         array = np.asarray(data)
+        if as_bytes:
+            has_bytes = isinstance(data, np.ndarray) and not array.dtype.hasobject
+            return array.tobytes() if has_bytes else None
         if array.dtype.name == "bfloat16":
             return array.astype(np.float32)
         return array.astype(array.dtype.newbyteorder("="), order="C")

@@ -43,8 +43,9 @@ Device gpu(int index) {
 }
 
 [[noreturn]] void refuse(nb::handle array, Borrowed::Use use) {
-  const std::string found = nb::inst_name(array).c_str() +
-                            (nb::hasattr(array, "dtype") ? " of " + std::string(nb::str(array.attr("dtype")).c_str()) : "");
+  std::string found = nb::inst_name(array).c_str();
+  const nb::object dtype = nb::getattr(array, "dtype", nb::none());
+  if (!dtype.is_none()) found += std::string(" of ") + nb::str(nb::handle(dtype)).c_str();
   throw TypeError((use == Borrowed::kWrite ? "expected out to be a writable array of real numbers in native byte order, got "
                                            : "expected an array of real numbers, got ") + found);
 }
@@ -70,7 +71,7 @@ Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Frame
     throw TypeError(std::string("expected out to be a mutable array, got ") + nb::inst_name(array).c_str());
   }
   if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array))) return;
-  if (use == kWrite || framework_.normalise.is_none() || !borrow(framework_.normalise(array))) refuse(array, use);
+  if (use == kWrite || framework_.normalise.is_none() || !borrow(framework_.normalise(array, use == kReadBytes))) refuse(array, use);
 }
 
 Borrowed::~Borrowed() { PyBuffer_Release(&buffer_); }

@@ -25,7 +25,8 @@ struct Framework {
 /// Keeps an array's memory alive and in place.
 class Borrowed {
  public:
-  enum Use : std::uint8_t { kRead, kWrite };
+  /// `kReadBytes` wants the bytes as they are, whatever they mean.
+  enum Use : std::uint8_t { kRead, kReadBytes, kWrite };
 
   explicit Borrowed(nb::handle array, Use use = kRead);
   Borrowed(const Borrowed&) = delete;

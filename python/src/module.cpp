@@ -61,7 +61,7 @@ nb::object call_sobel(nb::handle image, nb::handle out, double scale, std::strin
 
 nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name, nb::handle device) {
   const Algorithm algorithm = parse_algorithm(name);
-  const Borrowed bytes(data);
+  const Borrowed bytes(data, Borrowed::kReadBytes);
   Call call(bytes, nullptr, out);
   const Device chosen = choose_device(device, call.data_device());
   if (!out.is_none()) {

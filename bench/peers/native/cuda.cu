@@ -7,8 +7,6 @@
 #include <cstdint>
 #include <cub/device/device_reduce.cuh>
 
-namespace {
-
 struct Spmv {
   cusparseHandle_t handle;
   cusparseSpMatDescr_t matrix;
@@ -18,6 +16,8 @@ struct Spmv {
   cusparseSpMVAlg_t algorithm;
   void* buffer;
 };
+
+namespace {
 
 const void* scalar(cudaDataType type, int value) {
   static constexpr float kFloats[] = {0, 1};

@@ -43,7 +43,7 @@ class CudaDevice : public backend::Device {
 
   [[nodiscard]] std::vector<std::string> variants(std::string_view workload) const override {
     if (workload == "gemm") return {"general", "fma", "split"};
-    if (workload == "mlp") return {"layers"};
+    if (workload == "mlp") return {"layers", "fused"};
     return {};
   }
 

@@ -169,8 +169,8 @@ void launch_strips(Stream& stream, const backend::SobelCall& call) {
 
 void Stream::sobel(const backend::SobelCall& call) {
   if (is_aligned(call.image) && is_aligned(call.edges) && call.width % kPixels == 0) {
-    if (getenv("T_SOBEL")) return launch_strips<true, 4>(*this, call);
-    launch_strips<true, 8>(*this, call);
+    if (getenv("T_SOBEL")) return launch_strips<true, 8>(*this, call);
+    launch_strips<true, 4>(*this, call);
   } else {
     launch_strips<false, 4>(*this, call);
   }

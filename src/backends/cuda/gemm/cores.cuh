@@ -2,9 +2,24 @@
 
 #include "backends/cuda/kernel.cuh"
 
-// The two ways in which the general kernel multiplies tiles in shared memory. Both tiles lie as
-// [depth][lines + kPad], and each thread ends with `kSums` elements of the result.
+// The two ways in which the general kernel multiplies tiles in shared memory. Each thread ends with
+// `kSums` elements of the result.
 namespace ferry::cuda {
+
+/// A tile of one operand, whose "lines" are rows of A or columns of B. The padding spreads what a
+/// warp reads over all banks.
+template <class T, int kLineCount, int kDepthCount, bool kIsByLine>
+struct alignas(16) SharedTile {
+  static constexpr int kLines = kLineCount;
+  static constexpr int kDepth = kDepthCount;
+  static constexpr bool kByLine = kIsByLine;
+  static constexpr int kLineStride = kByLine ? kDepth + 4 : 1;
+  static constexpr int kDepthStride = kByLine ? 1 : kLines + 32 / sizeof(T);
+
+  __device__ const T& operator()(int line, int k) const { return values[line * kLineStride + k * kDepthStride]; }
+
+  T values[kByLine ? kLines * kLineStride : kDepth * kDepthStride];
+};
 
 /// Fused multiply-adds. A thread's rows and columns come in runs of four, one 16-byte load each.
 template <class T, int kTileRows, int kTileCols, int kTileDepth, int kOwnRows, int kOwnCols>
@@ -13,7 +28,7 @@ struct FmaCore {
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
   static constexpr int kDepth = kTileDepth;
-  static constexpr int kPad = 4;
+  static constexpr bool kTakesTilesByLine = false;
   static constexpr int kSums = kOwnRows * kOwnCols;
   static constexpr int kThreads = kRows * kCols / kSums;
 
@@ -28,7 +43,8 @@ struct FmaCore {
             warp % kWarpsAcross * 8 * kOwnCols + col / 4 * 32 + lane % 8 * 4 + col % 4};
   }
 
-  __device__ static void multiply(const T* a, const T* b, Sum (&sums)[kSums]) {
+  template <class A, class B>
+  __device__ static void multiply(const A& a, const B& b, Sum (&sums)[kSums]) {
     struct alignas(16) Run {
       T values[4];
     };
@@ -39,11 +55,11 @@ struct FmaCore {
       Run cols[kOwnCols / 4];
 #pragma unroll
       for (int i = 0; i < kOwnRows / 4; ++i) {
-        rows[i] = *reinterpret_cast<const Run*>(a + k * (kRows + kPad) + first.x + i * 16);
+        rows[i] = *reinterpret_cast<const Run*>(&a(first.x + i * 16, k));
       }
 #pragma unroll
       for (int i = 0; i < kOwnCols / 4; ++i) {
-        cols[i] = *reinterpret_cast<const Run*>(b + k * (kCols + kPad) + first.y + i * 32);
+        cols[i] = *reinterpret_cast<const Run*>(&b(first.y + i * 32, k));
       }
 #pragma unroll
       for (int i = 0; i < kSums; ++i) {
@@ -79,7 +95,7 @@ struct TensorCore {
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
   static constexpr int kDepth = kTileDepth;
-  static constexpr int kPad = 32 / sizeof(T);
+  static constexpr bool kTakesTilesByLine = true;
   static constexpr int kSums = kWarpRows * kWarpCols / kWarp;
   static constexpr int kThreads = kRows * kCols / kSums;
   static constexpr int kAcross = kWarpCols / 8;
@@ -96,22 +112,21 @@ struct TensorCore {
             origin.y + sum / 4 % kAcross * 8 + lane % 4 * 2 + sum % 2};
   }
 
-  __device__ static void multiply(const T* a, const T* b, Sum (&sums)[kSums]) {
-    constexpr int kStrideA = kRows + kPad;
-    constexpr int kStrideB = kCols + kPad;
+  template <class A, class B>
+  __device__ static void multiply(const A& a, const B& b, Sum (&sums)[kSums]) {
     const int lane = threadIdx.x % kWarp;
-    a += lane % 4 * kStrideA + warp_origin().x + lane / 4;
-    b += lane % 4 * kStrideB + warp_origin().y + lane / 4;
+    const int row = warp_origin().x + lane / 4;
+    const int col = warp_origin().y + lane / 4;
 #pragma unroll
     for (int k = 0; k < kDepth; k += 8) {
       double cols[kAcross][2];
 #pragma unroll
-      for (int i = 0; i < kAcross * 2; ++i) cols[i / 2][i % 2] = b[(k + i % 2 * 4) * kStrideB + i / 2 * 8];
+      for (int i = 0; i < kAcross * 2; ++i) cols[i / 2][i % 2] = b(col + i / 2 * 8, lane % 4 + k + i % 2 * 4);
 #pragma unroll
       for (int down = 0; down < kWarpRows / 16; ++down) {
         double rows[4];
 #pragma unroll
-        for (int i = 0; i < 4; ++i) rows[i] = a[(k + i / 2 * 4) * kStrideA + down * 16 + i % 2 * 8];
+        for (int i = 0; i < 4; ++i) rows[i] = a(row + down * 16 + i % 2 * 8, lane % 4 + k + i / 2 * 4);
 #pragma unroll
         for (int i = 0; i < kAcross; ++i) mma_f64(sums + (down * kAcross + i) * 4, rows, cols[i]);
       }

@@ -1,67 +1,11 @@
-// Tiles come into shared memory by asynchronous copies of single elements, which transpose, pad
-// with zeros and take any alignment at no extra cost.
+// A ring of tiles in shared memory, filled by asynchronous copies, feeds one of the cores.
 
 #include "backends/cuda/gemm/cores.cuh"
 #include "backends/cuda/gemm/general.cuh"
+#include "backends/cuda/gemm/loader.cuh"
 
 namespace ferry::cuda {
 namespace {
-
-/// Copies one operand's tiles, a depth at a time. Its lines are the rows of the matrix it is given.
-template <class T, class Core, int kLines>
-class Loader {
- public:
-  static constexpr int kStride = kLines + Core::kPad;
-  static constexpr int kElements = Core::kDepth * kStride;
-
-  __device__ Loader(const Matrices<const T>& lines, std::int64_t lines_left)
-      : tile_step_(Core::kDepth * lines.col_stride) {
-    // Neighbouring threads take neighbours in memory.
-    const bool along_depth = lines.col_stride == 1;
-    const int line = along_depth ? threadIdx.x / Core::kDepth : threadIdx.x % kLines;
-    const int line_step = along_depth ? Core::kThreads / Core::kDepth : 0;
-    depth_ = along_depth ? threadIdx.x % Core::kDepth : threadIdx.x / kLines;
-    depth_step_ = along_depth ? 0 : Core::kThreads / kLines;
-    source_ = &lines(line, depth_);
-    source_step_ = line_step * lines.row_stride + depth_step_ * lines.col_stride;
-    target_ = (depth_ * kStride + line) * sizeof(T);
-    target_step_ = (depth_step_ * kStride + line_step) * sizeof(T);
-    const int inside = static_cast<int>(min(lines_left, std::int64_t{kLines})) - line;
-    copies_inside_ = inside <= 0 ? 0 : along_depth ? divide_up(inside, line_step) : kCopies;
-  }
-
-  __device__ void load_next(T* tile, std::int64_t depth_left) {
-    int wanted = copies_inside_;
-    if (depth_left < Core::kDepth) {
-      const int inside = static_cast<int>(depth_left) - depth_;
-      if (inside <= 0) wanted = 0;
-      else if (depth_step_ > 0) wanted = min(wanted, (inside + depth_step_ - 1) / depth_step_);
-    }
-    const T* source = source_;
-    std::uint32_t target = shared_address(tile) + target_;
-#pragma unroll
-    for (int i = 0; i < kCopies; ++i, source += source_step_, target += target_step_) {
-      asm volatile(
-          "{ .reg .pred zeros; setp.ge.s32 zeros, %2, %3;"
-          "cp.async.ca.shared.global.L2::128B [%0], [%1], %4, zeros; }" ::"r"(target),
-          "l"(source), "r"(i), "r"(wanted), "n"(sizeof(T)));
-    }
-    source_ += tile_step_;
-  }
-
- private:
-  static constexpr int kCopies = kLines * Core::kDepth / Core::kThreads;
-  static_assert(Core::kThreads % kLines == 0 && Core::kThreads % Core::kDepth == 0 && kCopies > 0);
-
-  const T* source_;
-  std::int64_t source_step_;
-  std::int64_t tile_step_;
-  int target_;
-  int target_step_;
-  int depth_;
-  int depth_step_;
-  int copies_inside_;
-};
 
 struct Tiling {
   unsigned down;
@@ -74,11 +18,14 @@ struct Tiling {
   const split::PanelSummary* of_cols;
 };
 
-template <class T, class Core>
+template <class T, class Core, bool kAByLine, bool kBByLine>
 struct Stage {
-  T a[Loader<T, Core, Core::kRows>::kElements];
-  T b[Loader<T, Core, Core::kCols>::kElements];
+  SharedTile<T, Core::kRows, Core::kDepth, kAByLine> a;
+  SharedTile<T, Core::kCols, Core::kDepth, kBByLine> b;
 };
+
+template <class Core>
+using ResultTile = typename Core::Sum[Core::kRows][Core::kCols + 1];
 
 /// Adds the other blocks' sums for this tile. True in the one block that ends with the total.
 template <class Core>
@@ -100,11 +47,50 @@ __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums
   return true;
 }
 
-template <class T, class Core, int kStages, int kResident>
+/// Goes through shared memory, so that one small loop writes along the rows or the columns of `c`.
+template <class Core, class T>
+__device__ void store_tile(const Product<T>& product, std::int64_t top, std::int64_t left, std::int64_t matrix,
+                           const typename Core::Sum (&sums)[Core::kSums], ResultTile<Core>& tile) {
+  using Sum = typename Core::Sum;
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < Core::kSums; ++i) tile[Core::place(i).x][Core::place(i).y] = sums[i];
+  __syncthreads();
+
+  const bool by_rows = product.c.col_stride == 1;
+  const int2 step = by_rows ? int2{Core::kThreads / Core::kCols, 0} : int2{0, Core::kThreads / Core::kRows};
+  const int thread = threadIdx.x;
+  int2 at = by_rows ? int2{thread / Core::kCols, thread % Core::kCols} : int2{thread % Core::kRows, thread / Core::kRows};
+  const int rows = static_cast<int>(min(product.m - top, std::int64_t{Core::kRows}));
+  const int cols = static_cast<int>(min(product.n - left, std::int64_t{Core::kCols}));
+  T* c = product.c.from(top + at.x, left + at.y, matrix).data;
+  const T* addend = product.addend.from(top + at.x, left + at.y, matrix).data;
+  const std::int64_t c_step = step.x * product.c.row_stride + step.y * product.c.col_stride;
+  const std::int64_t addend_step = step.x * product.addend.row_stride + step.y * product.addend.col_stride;
+  // A group's loads all come before its stores, which might otherwise be taken to change them.
+  constexpr int kGroup = 8;
+#pragma unroll 1
+  for (; at.x < rows && at.y < cols; at = {at.x + kGroup * step.x, at.y + kGroup * step.y}) {
+    const auto is_inside = [&](int i) { return at.x + i * step.x < rows && at.y + i * step.y < cols; };
+    T values[kGroup];
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i, addend += addend_step) {
+      const Sum old = product.beta != 0 && is_inside(i) ? *addend : 0;
+      values[i] = static_cast<T>(product.alpha * tile[at.x + i * step.x][at.y + i * step.y] + product.beta * old);
+    }
+    activate_linear(values, product.activation, product.slope);
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i, c += c_step) {
+      if (is_inside(i)) *c = values[i];
+    }
+  }
+}
+
+template <class T, class Core, class Stage, int kStages, int kResident>
 __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
     const __grid_constant__ Product<T> product, const __grid_constant__ Tiling tiling) {
   extern __shared__ __align__(16) std::byte shared[];
-  auto* stages = reinterpret_cast<Stage<T, Core>*>(shared);
+  auto* stages = reinterpret_cast<Stage*>(shared);
   const unsigned matrix = blockIdx.x / (tiling.down * tiling.across);
   const int2 tile = tile_position(blockIdx.x % (tiling.down * tiling.across), tiling.down, tiling.across, 8);
   const std::int64_t top = std::int64_t{tile.x} * Core::kRows;
@@ -117,13 +103,14 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
 
   const std::int64_t start = blockIdx.y * tiling.depth;
   const std::int64_t depth = min(tiling.depth, product.k - start);
-  Loader<T, Core, Core::kRows> of_a(product.a.from(top, start, matrix), product.m - top);
-  Loader<T, Core, Core::kCols> of_b(product.b.from(start, left, matrix).transposed(), product.n - left);
+  Loader<T, decltype(Stage::a), Core::kThreads> of_a(product.a.from(top, start, matrix), product.m - top);
+  Loader<T, decltype(Stage::b), Core::kThreads> of_b(product.b.from(start, left, matrix).transposed(), product.n - left);
   std::int64_t unloaded = depth;
   const auto load_into = [&](int stage) {
     if (unloaded > 0) {
-      of_a.load_next(stages[stage].a, unloaded);
-      of_b.load_next(stages[stage].b, unloaded);
+      const int inside = static_cast<int>(min(unloaded, std::int64_t{Core::kDepth}));
+      of_a.load_next(stages[stage].a, inside);
+      of_b.load_next(stages[stage].b, inside);
     }
     unloaded -= Core::kDepth;
     asm volatile("cp.async.commit_group;");
@@ -141,16 +128,7 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
     Core::multiply(stages[stage].a, stages[stage].b, sums);
   }
   if (gridDim.y > 1 && !add_partial_sums<Core>(tiling, sums)) return;
-
-  const Matrices<T> c = product.c.from(top, left, matrix);
-  const Matrices<const T> addend = product.addend.from(top, left, matrix);
-  const int rows = static_cast<int>(min(product.m - top, std::int64_t{Core::kRows}));
-  const int cols = static_cast<int>(min(product.n - left, std::int64_t{Core::kCols}));
-#pragma unroll
-  for (int i = 0; i < Core::kSums; ++i) {
-    const int2 at = Core::place(i);
-    if (at.x < rows && at.y < cols) c(at.x, at.y) = product.result(sums[i], &addend(at.x, at.y));
-  }
+  store_tile<Core>(product, top, left, matrix, sums, *reinterpret_cast<ResultTile<Core>*>(shared));
 }
 
 /// `kResident` blocks share a multiprocessor.
@@ -170,10 +148,16 @@ void launch_tiles(Stream& stream, const Product<T>& product, const split::Operan
     tiling.of_rows = after_split->a.summaries;
     tiling.of_cols = after_split->b.summaries;
   }
-  stream.launch(multiply_tiles<T, Core, kStages, kResident>,
-                {.grid = blocks(tiles, parts), .threads = Core::kThreads,
-                 .shared_bytes = kStages * sizeof(Stage<T, Core>), .starts_early = after_split != nullptr},
-                product, tiling);
+  // Tiles keep the order that they have in memory, where the core allows.
+  const bool a_by_line = Core::kTakesTilesByLine && product.a.col_stride == 1;
+  const bool b_by_line = Core::kTakesTilesByLine && product.b.row_stride == 1;
+  with_constant<Core::kTakesTilesByLine ? 4 : 1>(1 + a_by_line + 2 * b_by_line, [&]<int kLayout>() {
+    using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
+    stream.launch(multiply_tiles<T, Core, Tiles, kStages, kResident>,
+                  {.grid = blocks(tiles, parts), .threads = Core::kThreads,
+                   .shared_bytes = static_cast<int>(std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>))), .starts_early = after_split != nullptr},
+                  product, tiling);
+  });
 }
 
 }  // namespace
@@ -187,20 +171,19 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
   }
   const bool skinny = product.m <= 16;
   const std::int64_t large_tiles = product.batch * divide_up(product.m, 128) * divide_up(product.n, 128);
-  bool large = std::min(product.m, product.n) > 64 && large_tiles >= 3 * stream.gpu().multiprocessors;
+  const bool large = std::min(product.m, product.n) > 64 && large_tiles >= 6 * stream.gpu().multiprocessors;
   const int tune = getenv("T_GEMM") ? atoi(getenv("T_GEMM")) : 0;
-  if (tune == 1) large = false;
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
-      if (skinny) return launch_tiles<TensorCore<T, 16, 128, 128 / sizeof(T), 16, 32>, 3, 3>(stream, product, after_split);
-      if (large && tune == 2) return launch_tiles<TensorCore<T, 128, 128, 128 / sizeof(T) / 2, 64, 32>, 4, 1>(stream, product, after_split);
-      if (large) return launch_tiles<TensorCore<T, 128, 64, 16, 64, 32>, 3, 2>(stream, product, after_split);
-      return launch_tiles<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>(stream, product, after_split);
+      if (skinny && tune == 1) return launch_tiles<TensorCore<T, 16, 32, 256 / sizeof(T), 16, 8>, 4, 3>(stream, product, after_split);
+      if (skinny) return launch_tiles<TensorCore<T, 16, 64, 256 / sizeof(T), 16, 16>, 4, 2>(stream, product, after_split);
+      if (large && tune == 0) return launch_tiles<TensorCore<T, 128, 64, 16, 64, 32>, 3, 2>(stream, product, after_split);
+      return launch_tiles<TensorCore<T, 64, 64, 128 / sizeof(T), 32, 32>, 3, 3>(stream, product, after_split);
     }
   }
   if constexpr (sizeof(T) == 4) {
     if (skinny) return launch_tiles<FmaCore<T, 16, 128, 32, 4, 4>, 3, 3>(stream, product, after_split);
-    if (large) return launch_tiles<FmaCore<T, 128, 128, 8, 16, 8>, 4, 2>(stream, product, after_split);
+    if (large) return launch_tiles<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>(stream, product, after_split);
     launch_tiles<FmaCore<T, 64, 64, 16, 8, 4>, 3, 4>(stream, product, after_split);
   }
 }

@@ -5,17 +5,21 @@
 
 namespace ferry::cuda {
 
-/// Kept out of line, since an epilogue is unrolled over a whole tile.
-template <class T>
-__device__ __noinline__ T activate_smoothly(T value, Activation::Kind kind) {
-  return activate(value, kind, T{0});
+/// Whether kernels apply this activation to their sums. The others would bloat an epilogue that is
+/// unrolled over a tile, and get a pass of their own.
+constexpr bool is_piecewise_linear(Activation::Kind kind) {
+  return kind == Activation::none || kind == Activation::relu || kind == Activation::leaky_relu;
 }
 
-template <class T>
-__device__ T activate_inline(T value, Activation::Kind kind, T slope) {
-  if (kind == Activation::relu) return activate(value, Activation::relu, slope);
-  if (kind == Activation::leaky_relu) return activate(value, Activation::leaky_relu, slope);
-  return kind == Activation::sigmoid || kind == Activation::tanh ? activate_smoothly(value, kind) : value;
+template <class T, int kCount>
+__device__ void activate_linear(T (&values)[kCount], Activation::Kind kind, T slope) {
+  if (kind == Activation::relu) {
+#pragma unroll
+    for (T& value : values) value = activate(value, Activation::relu, slope);
+  } else if (kind == Activation::leaky_relu) {
+#pragma unroll
+    for (T& value : values) value = activate(value, Activation::leaky_relu, slope);
+  }
 }
 
 /// `c = activation(alpha * a * b + beta * addend)`, for GEMM and for a layer of an MLP.
@@ -32,17 +36,12 @@ struct Product {
   T beta;
   /// Not read when `beta` is zero. A bias has a row stride of zero.
   Matrices<const T> addend;
+  /// Ignored unless it is piecewise linear.
   Activation::Kind activation = Activation::none;
   T slope = 0;
 
   [[nodiscard]] Product transposed() const {
     return {batch, n, m, k, b.transposed(), a.transposed(), c.transposed(), alpha, beta, addend.transposed(), activation, slope};
-  }
-
-  template <class Sum>
-  __device__ T result(Sum sum, const T* old) const {
-    const Sum scaled = static_cast<Sum>(alpha) * sum;
-    return activate_inline(static_cast<T>(beta == 0 ? scaled : scaled + static_cast<Sum>(beta) * *old), activation, slope);
   }
 };
 

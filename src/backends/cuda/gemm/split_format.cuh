@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include "backends/cuda/gemm/product.cuh"
 
 // A float32 operand as two float16 halves, for Hopper's tensor cores. A "line" is a row of A or a
@@ -10,6 +12,30 @@ namespace ferry::cuda::split {
 inline constexpr int kPanelLines = 128;
 inline constexpr int kSlabDepth = 128;
 inline constexpr float kLowWeight = 0x1p-11F;
+
+/// Two scaled values, as the bits of two pairs of halves.
+struct SplitPair {
+  std::uint32_t high;
+  std::uint32_t low;
+};
+
+__host__ __device__ inline SplitPair split_pair(float first, float second) {
+  const __half2 high = __floats2half2_rn(first, second);
+  const float2 kept = __half22float2(high);
+  const __half2 low = __floats2half2_rn((first - kept.x) * (1 / kLowWeight), (second - kept.y) * (1 / kLowWeight));
+  SplitPair pair;
+  memcpy(&pair.high, &high, sizeof high);
+  memcpy(&pair.low, &low, sizeof low);
+  return pair;
+}
+
+/// The power of two by which to divide values whose largest magnitude has these bits.
+constexpr int scale_exponent(unsigned largest_bits) {
+  const int exponent = static_cast<int>(largest_bits >> 23) - 127 - 14;
+  return exponent < -126 ? -126 : exponent;
+}
+
+constexpr float power_of_two(int exponent) { return __builtin_bit_cast(float, (exponent + 127) << 23); }
 
 /// A stage is 128 bytes of each line: 32 high halves, then their 32 low halves. Its 16-byte pieces
 /// are swizzled as wgmma expects, so that one plain bulk copy brings it into shared memory.

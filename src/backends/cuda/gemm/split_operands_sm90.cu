@@ -1,7 +1,5 @@
 // Writes both operands in the split format in one pass, and notes what that format cannot hold.
 
-#include <cuda_fp16.h>
-
 #include "backends/cuda/gemm/split_format.cuh"
 
 namespace ferry::cuda::split {
@@ -53,8 +51,6 @@ __device__ void load_slab(const Matrices<const float>& from, std::int64_t lines,
   __syncthreads();
 }
 
-__device__ float power_of_two(int exponent) { return __int_as_float((exponent + 127) << 23); }
-
 /// Adds a block's summary to its panel's. The last block publishes it and leaves zeros behind.
 __device__ void gather(const PanelSummary& of_block, PanelSummary& gathering, unsigned blocks,
                        std::int64_t lines, PanelSummary& published) {
@@ -105,7 +101,7 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
   for (int distance = 1; distance < 8; distance *= 2) {
     largest = max(largest, __shfl_xor_sync(kAllLanes, largest, distance));
   }
-  const int exponent = max(static_cast<int>(largest >> 23) - 127 - 14, -126);
+  const int exponent = scale_exponent(largest);
   const float scale = power_of_two(-exponent);
 
   // Under 2^-14 the halves keep fewer than 22 bits. Random data does that now and then, which the
@@ -134,19 +130,12 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
   if (piece == 0) source.to.scales[slab_number * kPanelLines + panel_line] = largest > 0 ? power_of_two(exponent) : 0;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    struct alignas(16) Piece {
-      __half2 pairs[4];
-    } high, low;
+    SplitPair pairs[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const float2 scaled{values[half * 8 + 2 * i] * scale, values[half * 8 + 2 * i + 1] * scale};
-      high.pairs[i] = __float22half2_rn(scaled);
-      const float2 kept = __half22float2(high.pairs[i]);
-      low.pairs[i] = __floats2half2_rn((scaled.x - kept.x) / kLowWeight, (scaled.y - kept.y) / kLowWeight);
-    }
+    for (int i = 0; i < 4; ++i) pairs[i] = split_pair(values[half * 8 + 2 * i] * scale, values[half * 8 + 2 * i + 1] * scale);
     std::byte* stage = source.to.halves + (slab_number * kStagesPerSlab + half * 2 + piece / 4) * kStageBytes;
-    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, piece % 4)) = *reinterpret_cast<uint4*>(&high);
-    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, 4 + piece % 4)) = *reinterpret_cast<uint4*>(&low);
+    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, piece % 4)) = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
+    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, 4 + piece % 4)) = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
   }
 }
 

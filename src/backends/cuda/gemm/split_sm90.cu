@@ -3,7 +3,7 @@
 // Blocks are resident and take 128 x 128 tiles in turn. In each, one thread feeds a ring of stages
 // by bulk copies, and two warpgroups multiply 64 rows each. Blocks come in pairs, one above the
 // other, and each loads half of their common B for both. The tensor cores truncate as they add, so
-// they sum only a short run of k; the runs are unscaled and added in ordinary float32.
+// they sum only one slab at a time; the slabs are unscaled and added in ordinary float32.
 
 #include "backends/cuda/gemm/split_format.cuh"
 #include "backends/cuda/hopper.cuh"
@@ -81,67 +81,47 @@ __device__ void load_tiles(const Product<float>& product, const Operands& operan
 }
 
 /// One warpgroup's 64 rows of the tiles.
-template <int kStagesPerRun>
 class Multiplier {
  public:
   __device__ Multiplier(Shared& shared, int warp)
       : shared_(shared), warpgroup_(warp / 4), lane_(threadIdx.x % kWarp), row_(16 * warp + lane_ / 4) {}
 
   __device__ void add_slab(float (&totals)[kSums]) {
+    multiply_slab();
+    const int slot = slabs_done_++ % kScaleSlots;
+    const float of_rows[2] = {shared_.row_scales[slot][row_], shared_.row_scales[slot][row_ + 8]};
+    const auto* of_cols = reinterpret_cast<const float2*>(shared_.col_scales[slot]) + lane_ % 4;
 #pragma unroll
-    for (int run = 0; run < kStagesPerSlab / kStagesPerRun; ++run) {
-      multiply_run();
-      const int slot = slabs_done_ % kScaleSlots;
-      const float of_rows[2] = {shared_.row_scales[slot][row_], shared_.row_scales[slot][row_ + 8]};
-#pragma unroll
-      for (int i = 0; i < kSums; ++i) {
-        const float2 of_cols = *reinterpret_cast<const float2*>(&shared_.col_scales[slot][col_of(i & ~1)]);
-        const float scale = of_rows[i / 2 % 2] * (i % 2 == 0 ? of_cols.x : of_cols.y);
-        totals[i] = fmaf(fmaf(cross_[i], kLowWeight, high_[i]), scale, totals[i]);
-      }
+    for (int i = 0; i < kSums; ++i) {
+      const float2 pair = of_cols[i / 4 * 4];
+      const float scale = of_rows[i / 2 % 2] * (i % 2 == 0 ? pair.x : pair.y);
+      totals[i] = fmaf(fmaf(cross_[i], kLowWeight, high_[i]), scale, totals[i]);
     }
-    ++slabs_done_;
   }
 
-  __device__ void store(const Product<float>& product, const Tile& tile, const float (&totals)[kSums]) const {
+  __device__ void store(const Product<float>& product, const Tile& tile, float (&totals)[kSums]) const {
     const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + row_;
-    const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + col_of(0);
-    const int cols = static_cast<int>(min(product.n - left, std::int64_t{kPanelLines}));
+    const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + 2 * (lane_ % 4);
+    const Fragment fragment(product.m - top, product.n - left);
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      if (top + 8 * half >= product.m) break;
-      float* c = &product.c(top + 8 * half, left);
-      const float* old = &product.addend(top + 8 * half, left);
-      const bool takes_pairs = reinterpret_cast<std::uintptr_t>(c) % sizeof(float2) == 0;
-#pragma unroll
-      for (int col = 0; col < kPanelLines; col += 8) {
-        const float* pair = totals + col / 2 + 2 * half;
-        const float first = col < cols ? product.result(pair[0], old + col) : 0;
-        const float second = col + 1 < cols ? product.result(pair[1], old + col + 1) : 0;
-        if (takes_pairs && col + 1 < cols) {
-          *reinterpret_cast<float2*>(c + col) = {first, second};
-        } else {
-          if (col < cols) c[col] = first;
-          if (col + 1 < cols) c[col + 1] = second;
-        }
-      }
-    }
+    for (float& total : totals) total *= product.alpha;
+    if (product.beta != 0) fragment.add(totals, product.beta, product.addend.from(top, left));
+    activate_linear(totals, product.activation, product.slope);
+    fragment.store(totals, product.c.from(top, left));
   }
 
  private:
-  __device__ int col_of(int sum) const { return 8 * (sum / 4) + 2 * (lane_ % 4) + sum % 2; }
-
   __device__ void release(int stage) {
     if (lane_ < 2) shared_.emptied[stage].arrive_in_block(lane_);
   }
 
-  __device__ void multiply_run() {
+  __device__ void multiply_slab() {
     constexpr int kLow = 2 * kNextDepth;
     int earlier_stage = 0;
     pin(high_);
     pin(cross_);
 #pragma unroll
-    for (int step = 0; step < kStagesPerRun; ++step) {
+    for (int step = 0; step < kStagesPerSlab; ++step) {
       shared_.filled[ring_.stage].wait(ring_.parity);
       const std::uint64_t a = describe_lines(shared_.a[ring_.stage] + warpgroup_ * 64 * kLineBytes);
       const std::uint64_t b = describe_lines(shared_.b[ring_.stage]);
@@ -176,7 +156,6 @@ class Multiplier {
   float cross_[kSums] = {};
 };
 
-template <int kStagesPerRun>
 __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid_constant__ Product<float> product,
                                                                     const __grid_constant__ Operands operands) {
   extern __shared__ __align__(1024) std::byte memory[];
@@ -196,7 +175,7 @@ __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid
     if (threadIdx.x == kMultiplyingWarps * kWarp) load_tiles(product, operands, shared);
   } else {
     claim_registers<232>();
-    Multiplier<kStagesPerRun> multiplier(shared, warp);
+    Multiplier multiplier(shared, warp);
     for_each_tile(product, operands, [&](const Tile& tile) {
       float totals[kSums] = {};
 #pragma unroll 1
@@ -212,7 +191,7 @@ __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid
 
 void multiply_halves(Stream& stream, const Product<float>& product, const Operands& operands) {
   const std::int64_t pairs = divide_up(product.m, 2 * kPanelLines) * divide_up(product.n, kPanelLines);
-  stream.launch(getenv("T_RUN") ? multiply_tiles<2> : multiply_tiles<4>,
+  stream.launch(multiply_tiles,
                 {.grid = blocks(2 * std::min<std::int64_t>(pairs, stream.gpu().multiprocessors / 2)),
                  .threads = 3 * kWarpgroup, .shared_bytes = sizeof(Shared), .cluster = 2, .starts_early = true},
                 product, operands);

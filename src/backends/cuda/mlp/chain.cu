@@ -102,9 +102,14 @@ __device__ __noinline__ void softmax_row(T* row, std::int64_t cols) {
 }
 
 template <class T>
-__global__ void softmax_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols) {
+__global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind) {
   const std::int64_t row = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kWarp;
-  if (row < rows) softmax_row(&values(row, 0), cols);
+  if (row >= rows) return;
+  if (kind == Activation::softmax) return softmax_row(&values(row, 0), cols);
+#pragma unroll 4
+  for (std::int64_t col = threadIdx.x % kWarp; col < cols; col += kWarp) {
+    values(row, col) = activate(values(row, col), kind, T{0});
+  }
 }
 
 __device__ void sync_blocks(bool in_clusters) {
@@ -120,7 +125,7 @@ __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
   const std::int64_t row_bytes = layer.stride * size_of(layer.stored);
   const int offset = threadIdx.x % kWarp * 128;
   if (unit >= layer.outputs || offset >= row_bytes) return;
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const std::byte*>(layer.weights) + unit * row_bytes + offset));
+  prefetch_to_l2(static_cast<const std::byte*>(layer.weights) + unit * row_bytes + offset);
 }
 
 /// The grid's y axis shares out the samples, and its x axis the outputs.
@@ -149,7 +154,7 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 #pragma unroll
         for (int sample = 0; sample < kSamples; ++sample) {
           const T sum = sum_over_lanes(sums[sample]) + bias;
-          if (threadIdx.x % kWarp == 0 && sample < samples) out(sample, unit) = activate_inline(sum, layer.activation, layer.slope);
+          if (threadIdx.x % kWarp == 0 && sample < samples) out(sample, unit) = activate(sum, layer.activation, layer.slope);
         }
       }
 
@@ -190,13 +195,13 @@ void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<con
 }
 
 template <class T>
-void run_softmax(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols) {
+void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind) {
   constexpr int kRowsPerBlock = 8;
-  stream.launch(softmax_rows<T>, {blocks(divide_up(rows, kRowsPerBlock)), kRowsPerBlock * kWarp}, values, rows, cols);
+  stream.launch(activate_rows<T>, {blocks(divide_up(rows, kRowsPerBlock)), kRowsPerBlock * kWarp}, values, rows, cols, kind);
 }
 
-template void run_softmax(Stream&, Matrices<float>, std::int64_t, std::int64_t);
-template void run_softmax(Stream&, Matrices<double>, std::int64_t, std::int64_t);
+template void run_activation(Stream&, Matrices<float>, std::int64_t, std::int64_t, Activation::Kind);
+template void run_activation(Stream&, Matrices<double>, std::int64_t, std::int64_t, Activation::Kind);
 template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>, Matrices<float>, std::int64_t, Matrices<float>, bool);
 template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>, Matrices<double>, std::int64_t, Matrices<double>, bool);
 template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>, Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t, Matrices<std::uint32_t>, bool);

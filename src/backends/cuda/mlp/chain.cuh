@@ -34,8 +34,8 @@ template <class T>
 void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
                std::int64_t batch, Matrices<T> hidden, bool in_clusters);
 
-/// Softmax on each row, in place.
+/// Sigmoid, tanh or softmax on each row, in place.
 template <class T>
-void run_softmax(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols);
+void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind);
 
 }  // namespace ferry::cuda

@@ -1,7 +1,10 @@
 // Keeps a network on the GPU, and chooses how to run it for each batch size.
 
+#include <map>
+
 #include "backends/cuda/gemm/product.cuh"
 #include "backends/cuda/mlp/chain.cuh"
+#include "backends/cuda/mlp/fused.cuh"
 
 namespace ferry::cuda {
 namespace {
@@ -19,11 +22,21 @@ template <class T>
 class Plan : public backend::MlpPlan {
  public:
   Plan(const Queue& queue, const std::vector<backend::DenseLayer>& layers, std::string_view variant)
-      : by_layers_(variant == "layers") {
+      : always_by_layers_(variant == "layers"), always_fused_(variant == "fused") {
     for (const backend::DenseLayer& layer : layers) {
       layers_.push_back(upload_layer(queue, layer));
       weight_count_ += layer.weights.size();
       if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
+    }
+    if constexpr (std::same_as<T, float>) {
+      if (!static_cast<Stream&>(queue.implementation()).gpu().is_hopper || always_by_layers_) return;
+      for (std::size_t first = 0; first < layers.size();) {
+        const std::size_t count = FusedLayers::longest_run(layers, first);
+        if (count > 0) {
+          fused_.try_emplace(first, queue, std::span(layers).subspan(first, count), std::span(layers_).subspan(first, count));
+        }
+        first += std::max<std::size_t>(count, 1);
+      }
     }
   }
 
@@ -31,10 +44,13 @@ class Plan : public backend::MlpPlan {
     auto& stream = static_cast<Stream&>(queue);
     const Matrices<const T> x{static_cast<const T*>(call.x), 0, layers_.front().inputs};
     const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
-    const std::int64_t row_bytes = 2 * hidden_stride_ * sizeof(T);
+    // With fewer rows, a fused launch would leave most of the GPU idle.
+    const bool may_fuse = always_fused_ || call.batch >= 32 * stream.gpu().multiprocessors;
+    const bool stays_on_chip = may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
+    const std::int64_t row_bytes = stays_on_chip ? 0 : 2 * hidden_stride_ * sizeof(T);
     // A cluster reads all the weights through a few multiprocessors, so they must be few.
     const bool in_clusters = stream.gpu().is_hopper && weight_count_ <= 600'000 && call.batch <= 64;
-    const bool in_one_launch = (in_clusters || call.batch <= 4) && layers_.size() <= kChainLayers && !by_layers_;
+    const bool in_one_launch = (in_clusters || call.batch <= 4) && layers_.size() <= kChainLayers && !always_by_layers_ && !always_fused_;
     // Parts of a large batch take turns, which bounds the memory for activations.
     constexpr std::int64_t kMostHiddenBytes = 256 << 20;
     const std::int64_t rows = in_one_launch ? call.batch : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
@@ -44,7 +60,7 @@ class Plan : public backend::MlpPlan {
                              rows * hidden_stride_, hidden_stride_};
     if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden, in_clusters);
     for (std::int64_t top = 0; top < call.batch; top += rows) {
-      run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top), hidden);
+      run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top), hidden, may_fuse);
     }
   }
 
@@ -78,24 +94,33 @@ class Plan : public backend::MlpPlan {
     return kept;
   }
 
-  void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows, Matrices<T> hidden) const {
-    for (std::size_t index = 0; index < layers_.size(); ++index) {
+  void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows, Matrices<T> hidden, bool may_fuse) const {
+    for (std::size_t index = 0, launches = 0; index < layers_.size(); ++index, ++launches) {
+      const auto fused = may_fuse ? fused_.find(index) : fused_.end();
+      if (fused != fused_.end()) index += fused->second.count() - 1;
       const RowLayer<T>& layer = layers_[index];
-      const Matrices<T> out = index + 1 == layers_.size() ? y : hidden.from(0, 0, index % 2);
-      if (layer.row_starts != nullptr) {
+      const Matrices<T> out = index + 1 == layers_.size() ? y : hidden.from(0, 0, launches % 2);
+      bool is_activated = is_piecewise_linear(layer.activation);
+      if (fused != fused_.end()) {
+        if constexpr (std::same_as<T, float>) fused->second.run(stream, x, out, rows);
+        is_activated = FusedLayers::applies(layer.activation);
+      } else if (layer.row_starts != nullptr) {
         run_chain<T>(stream, {&layer, 1}, x, out, rows, {}, false);
       } else {
         multiply<T>(stream, {1, rows, layer.outputs, layer.inputs, x, {full_weights_[index], 0, 1, layer.stride}, out,
                              1, 1, {layer.bias}, layer.activation, layer.slope});
       }
       if constexpr (std::floating_point<T>) {
-        if (layer.activation == Activation::softmax) run_softmax(stream, out, rows, layer.outputs);
+        if (!is_activated) run_activation(stream, out, rows, layer.outputs, layer.activation);
       }
       x = out.template as<const T>();
     }
   }
 
-  bool by_layers_;
+  bool always_by_layers_;
+  bool always_fused_;
+  /// By the index of their first layer.
+  std::map<std::size_t, FusedLayers> fused_;
   std::vector<RowLayer<T>> layers_;
   /// Each dense layer's rows as `T`, which the GEMM kernels take.
   std::vector<const T*> full_weights_;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "backends/cuda/gemm/split_format.cuh"
+#include "backends/cuda/mlp/chain.cuh"
+
+namespace ferry::cuda {
+
+/// Consecutive float32 layers that run in one launch on Hopper's tensor cores, for large batches.
+/// Their weights are split into halves once. Samples are split in registers, and stay there from
+/// layer to layer.
+class FusedLayers {
+ public:
+  static constexpr int kMostLayers = 12;
+  /// Inputs that one step multiplies. A step's weights are `width` swizzled lines of high halves,
+  /// and then as many of low halves.
+  static constexpr int kStepDepth = 64;
+  /// A scaled value under this keeps fewer than 19 bits.
+  static constexpr float kLeastValue = 0x1p-17F;
+  /// Scales beyond this power of two, either way, might overflow or underflow on the way.
+  static constexpr int kMostExponent = 70;
+
+  /// Undoes the scaling of two neighbouring outputs' weights, and holds their biases.
+  struct alignas(16) OutputPair {
+    float scales[2];
+    float biases[2];
+  };
+
+  struct Layout {
+    /// Outputs per tile: 64 or 128. Only a single layer may have several tiles.
+    int width;
+    int tiles;
+    int count;
+    /// [tile][layer][step]
+    const std::byte* halves;
+    /// [tile][layer][width / 2]
+    const OutputPair* pairs;
+    /// For the rare sample that the halves cannot hold.
+    RowLayer<float> layers[kMostLayers];
+  };
+
+  static constexpr bool applies(Activation::Kind kind) { return is_piecewise_linear(kind) || kind == Activation::tanh; }
+
+  /// How many layers from `first` can be fused. Zero if that one is better left to GEMM.
+  static std::size_t longest_run(std::span<const backend::DenseLayer> layers, std::size_t first);
+
+  FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers, std::span<const RowLayer<float>> uploaded);
+
+  [[nodiscard]] std::size_t count() const { return layout_.count; }
+  void run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const;
+
+ private:
+  Layout layout_{};
+  SharedMemory halves_;
+  SharedMemory pairs_;
+};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,300 @@
+// Blocks are resident and take tiles of samples in turn. One thread streams the weights through a
+// ring in shared memory. Each warpgroup carries 64 samples through all the layers: the sums that
+// wgmma leaves in registers lie just where it wants the next layer's inputs.
+
+#include "backends/cuda/hopper.cuh"
+#include "backends/cuda/mlp/fused.cuh"
+
+namespace ferry::cuda {
+namespace {
+
+using namespace hopper;
+using namespace split;
+
+constexpr int kStepDepth = FusedLayers::kStepDepth;
+/// A thread's inputs to one step: 16 of each of two samples, laid out like sums.
+constexpr int kInputs = 32;
+
+struct Job {
+  FusedLayers::Layout layout;
+  Matrices<const float> x;
+  Matrices<float> y;
+  std::int64_t batch;
+  /// Steps of the first layer, and of all layers.
+  int first_steps;
+  int steps;
+};
+
+template <int kWidth>
+struct Shape {
+  static constexpr int kGroups = kWidth == 64 ? 3 : 2;
+  static constexpr int kWarps = kGroups * kWarpgroup / kWarp;
+  static constexpr int kRegisters = kWidth == 64 ? 160 : 232;
+  static constexpr int kRows = 64 * kGroups;
+  static constexpr int kSums = kWidth / 2;
+  static constexpr int kHalfBytes = kWidth * kLineBytes;
+  static constexpr int kStages = 512 / kWidth;
+
+  struct alignas(1024) Shared {
+    std::byte weights[kStages][2 * kHalfBytes];
+    float plain_values[kWarps][2][kWidth];
+    Barrier filled[kStages];
+    Barrier emptied[kStages];
+  };
+};
+
+/// One step's inputs as halves.
+struct SplitInputs {
+  std::uint32_t high[kInputs / 2];
+  std::uint32_t low[kInputs / 2];
+  float scales[2];
+
+  /// Sets a bit of `unfit` for each of the two samples that the halves cannot hold.
+  __device__ SplitInputs(const float (&values)[kInputs], unsigned& unfit) {
+    float factors[2];
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      // Doubling the bits drops the sign, and taking one away sends zero to the far end.
+      float largest = 0;
+      unsigned below_smallest = ~0U;
+#pragma unroll
+      for (int i = 0; i < kInputs / 2; ++i) {
+        const float value = values[i / 2 * 4 + 2 * row + i % 2];
+        largest = fmaxf(largest, fabsf(value));
+        below_smallest = min(below_smallest, 2 * __float_as_uint(value) - 1);
+      }
+      largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, 1));
+      largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, 2));
+      const int exponent = largest == 0 ? 0 : scale_exponent(__float_as_uint(largest));
+      scales[row] = power_of_two(exponent);
+      factors[row] = power_of_two(-exponent);
+      const bool too_wide = below_smallest < 2 * __float_as_uint(FusedLayers::kLeastValue * scales[row]) - 1;
+      if (too_wide || abs(exponent) > FusedLayers::kMostExponent) unfit |= 1U << row;
+    }
+#pragma unroll
+    for (int i = 0; i < kInputs / 2; ++i) {
+      const SplitPair pair = split_pair(values[2 * i] * factors[i % 2], values[2 * i + 1] * factors[i % 2]);
+      high[i] = pair.high;
+      low[i] = pair.low;
+    }
+  }
+};
+
+/// One sample by plain float32 loops, by one warp.
+__device__ __noinline__ void run_plainly(const Job& job, std::int64_t sample, int left, float* buffers) {
+  const int width = job.layout.width;
+  const float* x = &job.x(sample, 0);
+  for (int index = 0; index < job.layout.count; ++index) {
+    const RowLayer<float>& layer = job.layout.layers[index];
+    float* y = index + 1 == job.layout.count ? &job.y(sample, left) : buffers + index % 2 * width;
+    for (int col = threadIdx.x % kWarp; col < width && left + col < layer.outputs; col += kWarp) {
+      const float* weights = static_cast<const float*>(layer.weights) + (left + col) * layer.stride;
+      float sum = 0;
+#pragma unroll 8
+      for (std::int64_t k = 0; k < layer.inputs; ++k) sum += weights[k] * x[k];
+      y[col] = activate(sum + layer.bias[left + col], FusedLayers::applies(layer.activation) ? layer.activation : Activation::none, layer.slope);
+    }
+    __syncwarp();
+    x = y;
+  }
+}
+
+/// One warp's 16 samples of each tile. Tiles count the outputs first, so that blocks which read the
+/// same samples run together.
+template <int kWidth>
+class Carrier {
+  using S = Shape<kWidth>;
+
+ public:
+  __device__ Carrier(const Job& job, typename S::Shared& shared, int warp)
+      : job_(job), shared_(shared), warp_(warp), lane_(threadIdx.x % kWarp) {
+    load_inputs(blockIdx.x, 0);
+  }
+
+  __device__ void run_tile(unsigned tile) {
+    const FusedLayers::Layout& layout = job_.layout;
+    const int col_tile = tile % layout.tiles;
+    float totals[S::kSums] = {};
+    unsigned unfit = 0;
+    int layer = 0;
+    int steps_left = job_.first_steps;
+#pragma unroll 1
+    for (int step = 0; step < job_.steps; ++step) {
+      const SplitInputs inputs(inputs_, unfit);
+      // The inputs' registers are free again, and the next step's travel during the products.
+      if (step < job_.first_steps) prefetch_inputs(tile, step);
+      const bool ends_tile = step + 1 == job_.steps;
+      if (ends_tile || step + 1 < job_.first_steps) load_inputs(ends_tile ? tile + gridDim.x : tile, ends_tile ? 0 : step + 1);
+      if (layer > 0 && steps_left == steps_of(layer)) {
+        if (steps_left > 1) take_inputs<S::kSums - kInputs>(totals);
+#pragma unroll
+        for (float& total : totals) total = 0;
+      }
+      add_products(inputs, totals);
+      if (--steps_left > 0) continue;
+      finish_layer(layout.layers[layer], layout.pairs + (col_tile * layout.count + layer) * (kWidth / 2), totals);
+      if (ends_tile) break;
+      steps_left = steps_of(++layer);
+      take_inputs<0>(totals);
+    }
+
+    const std::int64_t top = first_sample(tile);
+    const int left = col_tile * kWidth;
+    const int2 own{lane_ / 4, left + 2 * (lane_ % 4)};
+    Fragment(job_.batch - top - own.x, layout.layers[layer].outputs - own.y).store(totals, job_.y.from(top + own.x, own.y));
+    __syncwarp();
+    unsigned samples = __reduce_or_sync(kAllLanes, (unfit % 2 | unfit / 2 << 8) << own.x);
+    for (; samples != 0; samples &= samples - 1) {
+      const std::int64_t sample = top + __ffs(samples) - 1;
+      if (sample < job_.batch) run_plainly(job_, sample, left, shared_.plain_values[warp_][0]);
+    }
+  }
+
+ private:
+  __device__ int steps_of(int layer) const { return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1; }
+
+  __device__ std::int64_t first_sample(unsigned tile) const { return std::int64_t{tile / job_.layout.tiles} * S::kRows + 16 * warp_; }
+
+  template <int kFirst>
+  __device__ void take_inputs(const float (&totals)[S::kSums]) {
+#pragma unroll
+    for (int i = 0; i < kInputs; ++i) inputs_[i] = totals[kFirst + i];
+  }
+
+  /// Past the last sample, that one is read again.
+  __device__ void load_inputs(unsigned tile, int step) {
+    const std::int64_t first = std::int64_t{step} * kStepDepth + 4 * (lane_ % 4);
+    const int inside = static_cast<int>(min(job_.layout.layers[0].inputs - first, std::int64_t{kStepDepth}));
+    const bool by_fours = (reinterpret_cast<std::uintptr_t>(job_.x.data) / 4 | job_.x.row_stride | job_.layout.layers[0].inputs) % 4 == 0;
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const float* x = job_.x.data + min(first_sample(tile) + lane_ / 4 + 8 * row, job_.batch - 1) * job_.x.row_stride + first;
+      const auto input = [&](int i) -> float& { return inputs_[i / 2 * 4 + 2 * row + i % 2]; };
+      if (by_fours) {
+#pragma unroll
+        for (int i = 0; i < 16; i += 4) {
+          const float4 four = 4 * i < inside ? __ldg(reinterpret_cast<const float4*>(x) + i) : float4{};
+          input(i) = four.x;
+          input(i + 1) = four.y;
+          input(i + 2) = four.z;
+          input(i + 3) = four.w;
+        }
+      } else {
+#pragma unroll
+        for (int i = 0; i < 16; ++i) input(i) = i / 4 * 16 + i % 4 < inside ? __ldg(x + i / 4 * 16 + i % 4) : 0;
+      }
+    }
+  }
+
+  /// Brings the inputs of a few steps ahead into the L2 cache, a line for each lane.
+  __device__ void prefetch_inputs(unsigned tile, int step) const {
+    const int ahead = step + min(job_.first_steps, 3);
+    const bool wraps = ahead >= job_.first_steps;
+    const std::int64_t sample = first_sample(wraps ? tile + gridDim.x : tile) + lane_ / 2;
+    const std::int64_t k = std::int64_t{wraps ? ahead - job_.first_steps : ahead} * kStepDepth + lane_ % 2 * 32;
+    if (sample < job_.batch && k < job_.layout.layers[0].inputs) prefetch_to_l2(job_.x.data + sample * job_.x.row_stride + k);
+  }
+
+  __device__ void add_products(const SplitInputs& inputs, float (&totals)[S::kSums]) {
+    shared_.filled[ring_.stage].wait(ring_.parity);
+    const std::uint64_t high = describe_lines(shared_.weights[ring_.stage]);
+    const std::uint64_t low = describe_lines(shared_.weights[ring_.stage] + S::kHalfBytes);
+    float sums[S::kSums];
+    begin_products();
+#pragma unroll
+    for (int k = 0; k < kStepDepth / 16; ++k) {
+      wgmma(sums, inputs.high + 4 * k, low + k * kNextDepth, k > 0);
+      wgmma(sums, inputs.low + 4 * k, high + k * kNextDepth, true);
+    }
+    commit_products();
+    await_products<0>();
+    pin(sums);
+#pragma unroll
+    for (float& sum : sums) sum *= kLowWeight;
+    pin(sums);
+    begin_products();
+#pragma unroll
+    for (int k = 0; k < kStepDepth / 16; ++k) wgmma(sums, inputs.high + 4 * k, high + k * kNextDepth, true);
+    commit_products();
+    await_products<0>();
+    pin(sums);
+    if (lane_ == 0) shared_.emptied[ring_.stage].arrive();
+    ring_.advance();
+#pragma unroll
+    for (int i = 0; i < S::kSums; ++i) totals[i] = fmaf(sums[i], inputs.scales[i / 2 % 2], totals[i]);
+  }
+
+  __device__ void finish_layer(const RowLayer<float>& layer, const FusedLayers::OutputPair* pairs, float (&totals)[S::kSums]) const {
+#pragma unroll
+    for (int first = 0; first < S::kSums; first += 4) {
+      const FusedLayers::OutputPair pair = pairs[first + lane_ % 4];
+#pragma unroll
+      for (int i = first; i < first + 4; ++i) totals[i] = fmaf(totals[i], pair.scales[i % 2], pair.biases[i % 2]);
+    }
+    activate_linear(totals, layer.activation, layer.slope);
+    if (layer.activation != Activation::tanh) return;
+#pragma unroll
+    for (float& total : totals) total = activate(total, Activation::tanh, 0.0F);
+  }
+
+  const Job& job_;
+  typename S::Shared& shared_;
+  int warp_;
+  int lane_;
+  RingPosition<S::kStages> ring_;
+  float inputs_[kInputs];
+};
+
+template <int kWidth>
+__global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup, 1) void run_tiles(const __grid_constant__ Job job, unsigned tiles) {
+  using S = Shape<kWidth>;
+  extern __shared__ __align__(1024) std::byte memory[];
+  auto& shared = *reinterpret_cast<typename S::Shared*>(memory);
+  if (threadIdx.x < S::kStages) {
+    shared.filled[threadIdx.x].init(1);
+    shared.emptied[threadIdx.x].init(S::kWarps);
+    publish_barriers();
+  }
+  __syncthreads();
+
+  const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
+  if (warp >= S::kWarps) {
+    give_up_registers<32>();
+    if (threadIdx.x != S::kWarps * kWarp) return;
+    constexpr int kBytes = 2 * S::kHalfBytes;
+    RingPosition<S::kStages> ring;
+    for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+      const std::byte* weights = job.layout.halves + std::int64_t{tile % job.layout.tiles} * job.steps * kBytes;
+      for (int step = 0; step < job.steps; ++step, weights += kBytes, ring.advance()) {
+        shared.emptied[ring.stage].wait(ring.parity ^ 1);
+        shared.filled[ring.stage].arrive_expecting(kBytes);
+        bulk_load(shared.weights[ring.stage], weights, kBytes, shared.filled[ring.stage]);
+      }
+    }
+  } else {
+    claim_registers<S::kRegisters>();
+    await_earlier_kernel();
+    Carrier<kWidth> carrier(job, shared, warp);
+    for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) carrier.run_tile(tile);
+  }
+}
+
+template <int kWidth>
+void launch_tiles(Stream& stream, const Job& job) {
+  using S = Shape<kWidth>;
+  const unsigned tiles = blocks(divide_up(job.batch, S::kRows) * job.layout.tiles).x;
+  stream.launch(run_tiles<kWidth>,
+                {.grid = std::min<unsigned>(tiles, stream.gpu().multiprocessors), .threads = (S::kGroups + 1) * kWarpgroup,
+                 .shared_bytes = sizeof(typename S::Shared), .starts_early = true},
+                job, tiles);
+}
+
+}  // namespace
+
+void FusedLayers::run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const {
+  Job job{layout_, x, y, batch, static_cast<int>(divide_up(layout_.layers[0].inputs, kStepDepth)), 0};
+  for (int i = 0; i < layout_.count; ++i) job.steps += static_cast<int>(divide_up(layout_.layers[i].inputs, kStepDepth));
+  (layout_.width == 64 ? launch_tiles<64> : launch_tiles<128>)(stream, job);
+}
+
+}  // namespace ferry::cuda
