@@ -31,7 +31,7 @@ def build_native_peers() -> Path:
     return folder
 
 
-def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rate: float) -> Result:
+def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rates: dict[str, float]) -> Result:
     calls = case.contenders | case.for_reference
     errors = {}
     for name, call in calls.items():
@@ -41,11 +41,14 @@ def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rate:
         errors[name] = case.error_of(call())
         if name in case.contenders and not errors[name] <= case.tolerance:
             sys.exit(f"{name} is wrong on {workload} {case.name}: its error is {errors[name]:.3g}")
-    arithmetic, memory = case.operations / rate, case.bytes / bandwidth
-    in_cache = case.bytes < machine.cache_bytes and memory > arithmetic
+    arithmetic, memory = case.operations / rates[case.unit], case.bytes / bandwidth
+    streams = memory > arithmetic and case.bytes >= machine.cache_bytes
+    pacers = machine.pacers(int(case.bytes)) if streams else {}
+    seconds = machine.seconds(calls | pacers)
+    memory = min((seconds.pop(name) for name in pacers), default=memory)
+    ceiling = memory if streams else arithmetic if arithmetic >= memory else 0
     peers = [name for name in case.contenders if name != "ferry"]
-    ceiling = 0 if in_cache else max(arithmetic, memory)
-    return Result(workload, case.name, machine.seconds(calls), errors, peers, ceiling, case.plan_seconds)
+    return Result(workload, case.name, seconds, errors, peers, ceiling, case.plan_seconds)
 
 
 def main() -> None:
@@ -58,15 +61,16 @@ def main() -> None:
     options = parser.parse_args()
 
     machine = (Gpu if options.device == "cuda" else Machine)(options.native or build_native_peers())
-    bandwidth, rate = machine.read_bandwidth(), machine.operations_per_second()
-    ceilings = f"Ceilings: reading {bandwidth / 1e9:,.0f} GB/s, float32 {rate / 1e9:,.0f} GFLOP/s."
+    bandwidth, rates = machine.read_bandwidth(), machine.operations_per_second()
+    listed = ", ".join(f"{unit} {rate / 1e9:,.0f} GFLOP/s" for unit, rate in rates.items())
+    ceilings = f"Ceilings: reading {bandwidth / 1e9:,.0f} GB/s, {listed}."
     print(f"{machine.description()}. {ceilings}\n\n{report.SPEED_HEADER}")
     results = []
     for workload, cases in WORKLOADS.items():
         for name, build in cases(machine).items():
             if not re.search(options.pattern, f"{workload} {name}"):
                 continue
-            results.append(result := measure(machine, workload, build(name), bandwidth, rate))
+            results.append(result := measure(machine, workload, build(name), bandwidth, rates))
             print(report.speed_row(result), flush=True)
             if options.verbose:
                 each = (f"{n} {report.duration(s)} {result.errors[n]:.1e}" for n, s in result.seconds.items())

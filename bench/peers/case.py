@@ -19,7 +19,9 @@ class Case:
     bytes: float
     """The least that must be read and written."""
     operations: float = 0
-    """In float32 terms; zero where arithmetic sets no ceiling."""
+    """Zero where arithmetic sets no ceiling."""
+    unit: str = "float32"
+    """Whose rate bounds the operations."""
     for_reference: dict[str, Call] = field(default_factory=dict)
     """Shown beside the others, but too inexact to compete."""
     plan_seconds: float = 0

@@ -34,7 +34,7 @@ def build(machine: Machine, shape: tuple[int, int, int], kind: str, name: str) -
     dtype = "float64" if kind == "float64" else "float32"
     a, b, c = machine.random((m, k), dtype), machine.random((k, n), dtype), machine.empty((m, n), dtype)
     if kind == "same sign":
-        a, b = abs(a), abs(b)
+        a, b = abs(a) % 1, abs(b) % 1
     if kind == "wide range":
         a[:, ::2] *= 1e-20
     rows = slice(0, m, max(1, m // 64))
@@ -45,15 +45,14 @@ def build(machine: Machine, shape: tuple[int, int, int], kind: str, name: str) -
         lambda output: relative_error(machine.get(output[rows]), exact),
         tolerance=4 * k**0.5 * float(np.finfo(dtype).eps),
         bytes=(m * k + k * n + m * n) * a.itemsize,
-        operations=2 * m * n * k * a.itemsize / 4,
+        operations=2 * m * n * k,
+        unit="float64" if kind == "wide range" else dtype,
     )
     if not isinstance(machine, Gpu):
         case.contenders |= cpu_peers(machine, a, b, c)
         return case
     case.contenders["cuBLAS"] = cublas(machine, a, b, c, tf32=False)
-    if kind in ("float64", "wide range"):
-        case.operations = 0
-    else:
+    if case.unit == "float32":
         case.for_reference["cuBLAS TF32"] = cublas(machine, a, b, c, tf32=True)
     return case
 

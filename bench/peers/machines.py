@@ -82,17 +82,22 @@ class Machine:
 
         return {f"{streams} streams": reader(streams) for streams in (1, 4)}
 
+    def pacers(self, size: int) -> dict[str, Call]:
+        """Return plain reads of `size` bytes to time beside a case, as bandwidth here drifts."""
+        return self.readers(np.ones(size, np.uint8))
+
     def read_bandwidth(self) -> float:
         return 2**30 / min(self.seconds(self.readers(self.random((2**30,), "uint8"))).values())
 
-    def operations_per_second(self) -> float:
+    def operations_per_second(self) -> dict[str, float]:
         sink = np.zeros(1, np.float32)
         self.native.multiply_and_add.restype = ctypes.c_double
 
         def work() -> float:
             return float(self.native.multiply_and_add(ctypes.c_int64(10**7), ctypes.c_float(0.5), address(sink)))
 
-        return work() / self.seconds({"work": work})["work"]
+        rate = work() / self.seconds({"work": work})["work"]
+        return {"float32": rate, "float64": rate / 2}
 
 
 class Gpu(Machine):
@@ -140,7 +145,12 @@ class Gpu(Machine):
         for _ in range(count):
             call()
         graph.capture_end()
-        return lambda: [self._elapsed(graph.replay) / count for _ in range(6)][1:]
+
+        def sample() -> list[float]:
+            time.sleep(0.05)  # Lets the clock recover from the power that the last call drew.
+            return [self._elapsed(graph.replay) / count for _ in range(6)][1:]
+
+        return sample
 
     def readers(self, data: Any) -> dict[str, Call]:
         total = self.empty((1,), "int32")
@@ -152,10 +162,14 @@ class Gpu(Machine):
 
         return {"CUB": reader(False), "CUB by words": reader(True)}
 
-    def operations_per_second(self) -> float:
-        """Return a third of cuBLAS's float16 rate, since a float32 product takes three."""
-        a = self.random((8192, 8192), "float16")
-        return 2 * 8192**3 / 3 / self.seconds({"half": lambda: a @ a})["half"]
+    def pacers(self, size: int) -> dict[str, Call]:
+        return {}
+
+    def operations_per_second(self) -> dict[str, float]:
+        """Return cuBLAS's best rates. A float32 product takes three of float16."""
+        halves, doubles = (self.random((8192, 8192), dtype) for dtype in ("float16", "float64"))
+        seconds = self.seconds({"half": lambda: halves @ halves, "double": lambda: doubles @ doubles})
+        return {"float32": 2 * 8192**3 / 3 / seconds["half"], "float64": 2 * 8192**3 / seconds["double"]}
 
 
 def native_call(function: Any, arguments: tuple[Any, ...], output: Any) -> Call:

@@ -63,10 +63,10 @@ TEST_P(Gemm, TakesRandomShapesOptionsAndLayouts) {
 
 TEST_P(Gemm, TakesSkinnyProductsInEveryLayout) {
   for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const auto& [m, n, k] : {std::array{1, 4200, 70}, {13, 70, 8300}, {333, 3, 1100}, {1, 1, 9000}}) {
+    for (const auto& [m, n, k] : {std::array{1, 4200, 70}, {1, 3500, 516}, {3502, 1, 520}, {13, 70, 8300}, {333, 3, 1100}, {1, 1, 9000}}) {
       for (const bool turned : {false, true}) {
         all_variants_pass(queue(), random_matrix(m, k, 1, dtype), random_matrix(k, n, 2, dtype), {2, -1},
-                          {{1, 0, turned}, {1, 0, turned}, {}});
+                          {{k % 4, 0, turned}, {k % 4, 0, turned}, {}});
       }
     }
   }

@@ -63,6 +63,13 @@ TEST_P(Spmv, TakesEveryLengthOfRow) {
   }
 }
 
+TEST_P(Spmv, TakesALargeGraphWithHubs) {
+  if (!is_fast()) GTEST_SKIP() << "too slow here";
+  static const Csr graph = generate::power_law(1'000'003, DType::f32, 1);
+  EXPECT_TRUE(passes(multiply_random(queue(), graph)));
+  EXPECT_TRUE(passes(multiply_random(queue(), graph.with_dtype(DType::f64))));
+}
+
 TEST_P(Spmv, TakesRandomShapesOptionsAndLayouts) {
   const auto property = [&] {
     const auto lengths = *rc::gen::container<std::vector<std::int64_t>>(rc::gen::inRange<std::int64_t>(0, 300));

@@ -1,29 +1,28 @@
 // Loops that do nothing but read, or nothing but multiply and add.
 
-#include <array>
 #include <cstdint>
 
 namespace {
 
+constexpr int kLineWords = 8;
+using Line [[gnu::vector_size(64), gnu::aligned(8)]] = std::uint64_t;
 using Floats [[gnu::vector_size(64)]] = float;
 
 }  // namespace
 
 /// `streams` distant parts are read side by side, since processors differ in how many they like.
 extern "C" std::uint64_t read_words(const std::uint64_t* words, std::int64_t count, int streams) {
-  constexpr std::int64_t kRun = 32;
-  const std::int64_t length = count / streams / kRun * kRun;
-  std::array<std::uint64_t, kRun> sums{};
+  const auto* lines = reinterpret_cast<const Line*>(words);
+  const std::int64_t length = count / kLineWords / streams;
   std::uint64_t total = 0;
-#pragma omp parallel firstprivate(sums) reduction(+ : total)
+#pragma omp parallel reduction(+ : total)
   {
+    Line sums{};
 #pragma omp for schedule(static)
-    for (std::int64_t at = 0; at < length; at += kRun) {
-      for (int stream = 0; stream < streams; ++stream) {
-        for (std::int64_t i = 0; i < kRun; ++i) sums[i] += words[stream * length + at + i];
-      }
+    for (std::int64_t at = 0; at < length; ++at) {
+      for (int stream = 0; stream < streams; ++stream) sums += lines[stream * length + at];
     }
-    for (const std::uint64_t sum : sums) total += sum;
+    for (int i = 0; i < kLineWords; ++i) total += sums[i];
   }
   return total;
 }

@@ -139,6 +139,7 @@ template <class Fold>
 __global__ __launch_bounds__(kThreads, 2) void reduce_bytes(const __grid_constant__ Reduction job) {
   __shared__ typename Fold::Tables tables;
   Fold::prepare(tables, job.stride_shift);
+  await_earlier_kernel();
   const std::uint8_t* data = job.call.data;
   const std::int64_t stride = std::int64_t{gridDim.x} * kThreads * kChunk;
   std::int64_t offset = job.body - job.strides * stride + (blockIdx.x * kThreads + threadIdx.x) * kChunk;

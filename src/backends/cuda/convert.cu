@@ -17,6 +17,7 @@ struct Axes {
 template <class From, class To>
 __global__ void convert_elements(const From* from, To* to, std::int64_t count,
                                  const __grid_constant__ Axes axes) {
+  await_earlier_kernel();
   const std::int64_t step = std::int64_t{gridDim.x} * kThreads;
   for (std::int64_t i = std::int64_t{blockIdx.x} * kThreads + threadIdx.x; i < count; i += step) {
     std::int64_t source = 0;

@@ -15,6 +15,8 @@ Gpu::Gpu(int index) : index(index), workspaces(index) {
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "query the GPU");
   if (major < 8) fail<DeviceError>("cuda:{} has compute capability {}; ferry needs 8 or later", index, major);
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index), "query the GPU");
+  check(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index), "query the GPU");
+  most_shared_bytes -= 1 << 10;
   is_hopper = runs_hopper_code();
 
   // A pool of our own, so that keeping memory between calls changes nothing for other libraries.

@@ -61,8 +61,22 @@ struct RingPosition {
 /// Shows initialised barriers to the copy engine and the cluster, at the next barrier.
 __device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
+/// Orders no ordinary stores, which would cost a fence across the whole GPU.
 __device__ inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+/// A turn that two warpgroups pass through a named barrier, from 1 to 15.
+__device__ inline void await_turn(int barrier) { asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory"); }
+
+__device__ inline void pass_turn(int barrier) { asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory"); }
+
+/// Writes to the same place in a block of the cluster, and reports the bytes to its `done`. Unlike
+/// a store before a cluster barrier, it needs no fence.
+__device__ inline void send_to_block(int rank, float* to, float value, Barrier& done) {
+  asm volatile("{ .reg .b32 to, done; mapa.shared::cluster.u32 to, %0, %3; mapa.shared::cluster.u32 done, %2, %3;"
+               "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [done]; }"
+               ::"r"(shared_address(to)), "r"(__float_as_uint(value)), "r"(done.address()), "r"(rank) : "memory");
 }
 
 /// A bulk copy by the TMA engine, which reports its bytes to `done`.

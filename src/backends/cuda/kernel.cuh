@@ -38,7 +38,7 @@ __device__ inline bool arrives_last(unsigned* counter, unsigned blocks) {
   return __syncthreads_or(last) != 0;
 }
 
-/// See `Launch::starts_early`. Does nothing in a kernel that was launched the usual way.
+/// See `Stream::launch`.
 __device__ inline void await_earlier_kernel() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
@@ -52,6 +52,28 @@ __device__ inline void let_next_kernel_start() {
 }
 
 __device__ inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+/// Loads data that is read once, so that it pushes nothing out of the L1 cache.
+template <class T>
+__device__ T load_once(const T* from) {
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) % 16 == 0);
+  unsigned words[sizeof(T) / 4];
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.global.nc.L1::no_allocate.b32 %0, [%1];" : "=r"(words[0]) : "l"(from));
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.global.nc.L1::no_allocate.v2.b32 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "l"(from));
+  } else {
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(T) / 4; i += 4) {
+      asm volatile("ld.global.nc.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
+          : "=r"(words[i]), "=r"(words[i + 1]), "=r"(words[i + 2]), "=r"(words[i + 3])
+          : "l"(reinterpret_cast<const unsigned*>(from) + i));
+    }
+  }
+  T value;
+  memcpy(&value, words, sizeof value);
+  return value;
+}
 
 __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));

@@ -10,6 +10,7 @@ namespace ferry::cuda {
 namespace {
 
 constexpr int kThreads = 128;
+constexpr int kRows = 4;
 constexpr int kPixels = 16;
 constexpr int kWords = kPixels / 4;
 constexpr int kPairs = kPixels / 2;
@@ -108,8 +109,9 @@ __device__ void store_pixels(std::uint8_t* to, const std::uint32_t (&words)[kWor
   }
 }
 
-template <int kReach, bool kAligned, int kRows>
+template <int kReach, bool kAligned>
 __global__ __launch_bounds__(kThreads) void sobel_strips(const __grid_constant__ Strips strips) {
+  await_earlier_kernel();
   const backend::SobelCall& call = strips.call;
   const unsigned strip = blockIdx.x * kThreads + threadIdx.x;
   const unsigned band = strip / strips.across;
@@ -153,13 +155,13 @@ bool is_aligned(const Matrices<Byte>& images) {
   return (reinterpret_cast<std::intptr_t>(images.data) | images.row_stride | images.batch_stride) % kPixels == 0;
 }
 
-template <bool kAligned, int kRows>
+template <bool kAligned>
 void launch_strips(Stream& stream, const backend::SobelCall& call) {
   const std::int64_t across = divide_up(call.width, kPixels);
   const std::int64_t down = divide_up(call.height, kRows);
   // Strips are numbered in 32 bits, which is enough for 2^37 pixels of any wide image.
   const std::int64_t strips = blocks(call.count * across * down).x;
-  stream.launch(call.reach == 1 ? sobel_strips<1, kAligned, kRows> : sobel_strips<0, kAligned, kRows>,
+  stream.launch(call.reach == 1 ? sobel_strips<1, kAligned> : sobel_strips<0, kAligned>,
                 {blocks(divide_up(strips, kThreads)), kThreads},
                 {call, static_cast<int>(across), static_cast<int>(down),
                  static_cast<float>(call.scale * 0x1p24 * (1 + 0x1p-20))});
@@ -169,10 +171,9 @@ void launch_strips(Stream& stream, const backend::SobelCall& call) {
 
 void Stream::sobel(const backend::SobelCall& call) {
   if (is_aligned(call.image) && is_aligned(call.edges) && call.width % kPixels == 0) {
-    if (getenv("T_SOBEL")) return launch_strips<true, 8>(*this, call);
-    launch_strips<true, 4>(*this, call);
+    launch_strips<true>(*this, call);
   } else {
-    launch_strips<false, 4>(*this, call);
+    launch_strips<false>(*this, call);
   }
 }
 

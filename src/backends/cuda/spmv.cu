@@ -2,6 +2,7 @@
 // are coalesced and evenly shared, whatever the lengths of the rows.
 
 #include "backends/cuda/kernel.cuh"
+#include "workloads/spmv/popular.hpp"
 #include "workloads/spmv/tiles.hpp"
 
 namespace ferry::cuda {
@@ -11,6 +12,7 @@ constexpr int kThreads = 256;
 constexpr int kEntriesPerThread = 8;
 constexpr int kTileEntries = kThreads * kEntriesPerThread;
 constexpr int kTileRows = 4 * kThreads;
+constexpr int kNoColumn = INT32_MIN;
 
 template <class T>
 struct Product {
@@ -20,6 +22,8 @@ struct Product {
   const std::int32_t* columns;
   const T* values;
   const T* x;
+  /// Where negative column numbers point; see PopularColumns.
+  const T* popular_x;
   T* y;
   T alpha;
   T beta;
@@ -31,27 +35,37 @@ struct Product {
 
   /// This thread's share of `count` entries; zeros past them. The matrix is read once, so it is
   /// marked to leave the caches first, and x stays.
+  template <int kHasPopular>
   __device__ void multiply(std::int64_t first, int count, T (&products)[kEntriesPerThread]) const {
     int at[kEntriesPerThread];
+    T factors[kEntriesPerThread];
 #pragma unroll
     for (int i = 0; i < kEntriesPerThread; ++i) {
       const int entry = i * kThreads + threadIdx.x;
-      at[i] = entry < count ? __ldcs(columns + first + entry) : -1;
+      at[i] = entry < count ? __ldcs(columns + first + entry) : kNoColumn;
       products[i] = entry < count ? __ldcs(values + first + entry) : 0;
     }
 #pragma unroll
-    for (int i = 0; i < kEntriesPerThread; ++i) products[i] *= at[i] >= 0 ? __ldg(x + at[i]) : 0;
+    for (int i = 0; i < kEntriesPerThread; ++i) {
+      T factor = 0;
+      if (at[i] >= 0) factor = kHasPopular == 2 ? load_once(x + at[i]) : kHasPopular == 3 ? __ldcs(x + at[i]) : __ldg(x + at[i]);
+      if (kHasPopular && at[i] < 0 && at[i] != kNoColumn) factor = __ldg(popular_x + ~at[i]);
+      factors[i] = factor;
+    }
+#pragma unroll
+    for (int i = 0; i < kEntriesPerThread; ++i) products[i] *= factors[i];
   }
 };
 
 template <class T>
 __device__ T strided_sum(const T* values, int first, int last, int step) {
   T sum = 0;
+#pragma unroll 4
   for (int i = first; i < last; i += step) sum += values[i];
   return sum;
 }
 
-template <class T>
+template <int kHasPopular, class T>
 __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T* shared) {
   // As many lanes to a row as leave no row waiting.
   const int lanes_log2 = min(5, max(0, __clz(tile.rows - 1) - __clz(kThreads - 1)));
@@ -63,7 +77,7 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   int2 bounds = bounds_of(threadIdx.x >> lanes_log2);
 
   T products[kEntriesPerThread];
-  product.multiply(tile.first_entry, tile.entries, products);
+  product.template multiply<kHasPopular>(tile.first_entry, tile.entries, products);
 #pragma unroll
   for (int i = 0; i < kEntriesPerThread; ++i) shared[i * kThreads + threadIdx.x] = products[i];
   __syncthreads();
@@ -73,7 +87,7 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   for (int top = 0; top < tile.rows; top += kThreads >> lanes_log2) {
     const int row = top + (threadIdx.x >> lanes_log2);
     const int2 next_bounds = bounds_of(row + (kThreads >> lanes_log2));
-    const bool is_long = bounds.y - bounds.x > 32 * lanes;
+    const bool is_long = bounds.y - bounds.x > 16 * lanes;
     T sum = sum_over_lanes(is_long ? 0 : strided_sum(shared, bounds.x + lane_in_row, bounds.y, lanes), lanes);
     // The whole warp takes its long rows, one after another.
     for (unsigned waiting = __ballot_sync(kAllLanes, is_long && lane_in_row == 0); waiting != 0;
@@ -88,13 +102,13 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   }
 }
 
-template <class T>
+template <int kHasPopular, class T>
 __device__ void multiply_piece(const Product<T>& product, const RowTile& tile, T* shared) {
   T sum = 0;
 #pragma unroll 1
   for (int done = 0; done < tile.entries; done += kTileEntries) {
     T products[kEntriesPerThread];
-    product.multiply(tile.first_entry + done, tile.entries - done, products);
+    product.template multiply<kHasPopular>(tile.first_entry + done, tile.entries - done, products);
 #pragma unroll
     for (const T value : products) sum += value;
   }
@@ -113,13 +127,21 @@ __device__ void multiply_piece(const Product<T>& product, const RowTile& tile, T
 }
 
 template <class T>
-__global__ __launch_bounds__(kThreads, sizeof(T) == 4 ? 6 : 5) void multiply_tiles(const __grid_constant__ Product<T> product) {
+__global__ void gather_popular(const T* x, const std::int32_t* columns, int count, T* popular_x) {
+  const int i = blockIdx.x * kThreads + threadIdx.x;
+  await_earlier_kernel();
+  if (i < count) popular_x[i] = x[columns[i]];
+}
+
+template <class T, int kHasPopular>
+__global__ __launch_bounds__(kThreads, sizeof(T) == 4 ? 6 : kHasPopular ? 4 : 5) void multiply_tiles(const __grid_constant__ Product<T> product) {
   __shared__ T shared[kTileEntries];
   const RowTile tile = product.tiles[blockIdx.x];
+  await_earlier_kernel();
   if (tile.rows > 0) {
-    multiply_rows(product, tile, shared);
+    multiply_rows<kHasPopular>(product, tile, shared);
   } else {
-    multiply_piece(product, tile, shared);
+    multiply_piece<kHasPopular>(product, tile, shared);
   }
 }
 
@@ -141,16 +163,27 @@ class Plan : public backend::SpmvPlan {
     needs_workspace_ = cut.shared_pieces > 0;
     tiles_ = keep_on_gpu(queue, cut.tiles);
     row_ends_ = keep_on_gpu(queue, row_ends);
-    columns_ = keep_on_gpu(queue, ConstView(matrix.columns()));
+    const PopularColumns popular = find_popular_columns(matrix, (getenv("T_HOT") ? atoi(getenv("T_HOT")) : 96) * 1024 / sizeof(T));
+    popular_count_ = static_cast<int>(popular.columns.size());
+    if (popular_count_ > 0) popular_columns_ = keep_on_gpu(queue, popular.columns);
+    columns_ = keep_on_gpu(queue, popular_count_ > 0 ? ConstView(popular.renumbered) : ConstView(matrix.columns()));
     values_ = keep_on_gpu(queue, matrix.values());
   }
 
   void multiply(backend::Queue& queue, const backend::SpmvCall& call) const override {
     auto& stream = static_cast<Stream&>(queue);
-    stream.launch(multiply_tiles<T>, {blocks(tile_count_), kThreads},
+    const auto popular_x = stream.scratch(popular_count_ * sizeof(T));
+    if (popular_count_ > 0) {
+      stream.launch(gather_popular<T>, {blocks(divide_up(popular_count_, kThreads)), kThreads}, static_cast<const T*>(call.x),
+                    static_cast<const std::int32_t*>(popular_columns_.get()), popular_count_, static_cast<T*>(popular_x.get()));
+    }
+    const int mode = getenv("T_SPMV") ? atoi(getenv("T_SPMV")) : 1;
+    auto kernel = popular_count_ == 0 ? multiply_tiles<T, 0> : mode == 1 ? multiply_tiles<T, 1> : mode == 2 ? multiply_tiles<T, 2> : multiply_tiles<T, 3>;
+    cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : -1);
+    stream.launch(kernel, {blocks(tile_count_), kThreads},
                   {static_cast<const RowTile*>(tiles_.get()), static_cast<const std::uint16_t*>(row_ends_.get()),
                    static_cast<const std::int32_t*>(columns_.get()), static_cast<const T*>(values_.get()),
-                   static_cast<const T*>(call.x), static_cast<T*>(call.y), static_cast<T>(call.alpha),
+                   static_cast<const T*>(call.x), static_cast<const T*>(popular_x.get()), static_cast<T*>(call.y), static_cast<T>(call.alpha),
                    static_cast<T>(call.beta), needs_workspace_ ? stream.workspace() : Workspace{}});
   }
 
@@ -161,7 +194,9 @@ class Plan : public backend::SpmvPlan {
 
  private:
   std::int64_t tile_count_ = 0;
+  int popular_count_ = 0;
   bool needs_workspace_ = false;
+  SharedMemory popular_columns_;
   SharedMemory tiles_;
   SharedMemory row_ends_;
   SharedMemory columns_;

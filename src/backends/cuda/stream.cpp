@@ -75,7 +75,8 @@ void Stream::launch_untyped(const void* kernel, const Launch& shape, void** argu
   constexpr int kDefaultSharedBytes = 32 << 10;  // The rest of 48 KiB is for static arrays.
   const CurrentGpu current(gpu_.index);
   if (shape.shared_bytes > kDefaultSharedBytes) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.shared_bytes),
+    // The limit belongs to the kernel, so asking for just enough would race with other threads.
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu_.most_shared_bytes),
           "reserve shared memory");
   }
   std::array<cudaLaunchAttribute, 3> attributes{};
@@ -89,7 +90,7 @@ void Stream::launch_untyped(const void* kernel, const Launch& shape, void** argu
     add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
   }
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (shape.starts_early && gpu_.is_hopper) {
+  if (gpu_.is_hopper && !shape.cooperative) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   check(cudaLaunchKernelExC(&config, kernel, arguments), "launch a kernel");

@@ -13,6 +13,8 @@ struct Gpu {
 
   int index;
   int multiprocessors = 0;
+  /// The dynamic shared memory that a block may ask for, beside up to 1 KiB of static arrays.
+  int most_shared_bytes = 0;
   /// Whether the Hopper machine code runs here, with its clusters, bulk copies and wgmma.
   bool is_hopper = false;
   cudaMemPool_t pool = nullptr;
@@ -27,8 +29,6 @@ struct Launch {
   int cluster = 1;
   /// All blocks are resident at once, and may wait for one another.
   bool cooperative = false;
-  /// On Hopper it may start before the kernel ahead of it ends, so it calls `await_earlier_kernel`.
-  bool starts_early = false;
 };
 
 class Stream final : public backend::Queue {
@@ -60,6 +60,8 @@ class Stream final : public backend::Queue {
     return std::unique_ptr<void, decltype(give_back)>(bytes > 0 ? allocate(bytes) : nullptr, give_back);
   }
 
+  /// On Hopper a kernel may start while the one before it ends, which hides most of the cost of a
+  /// launch. So every kernel calls `await_earlier_kernel` before it touches memory that may change.
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), const Launch& shape,
               std::type_identity_t<Parameters>... arguments) {

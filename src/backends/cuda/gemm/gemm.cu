@@ -15,13 +15,14 @@ constexpr std::int64_t kMostLines = Workspace::kCounters / 8 * kPanelLines;
 /// The bound leaves room for the split's own error only when K is at least a slab.
 bool can_split(const Gpu& gpu, const Product<float>& product) { return gpu.is_hopper && product.k >= kSlabDepth; }
 
-/// From rates measured on an H100.
+/// From rates measured on an H200.
 bool split_is_faster(const Gpu& gpu, const Product<float>& product) {
-  const auto m = static_cast<double>(round_up(product.m, 2 * kPanelLines));
+  const auto m = static_cast<double>(round_up(product.m, kPanelLines));
   const auto n = static_cast<double>(round_up(product.n, kPanelLines));
   const auto k = static_cast<double>(round_up(product.k, kSlabDepth));
-  const double waves = std::ceil(m * n / (kPanelLines * kPanelLines) / gpu.multiprocessors);
-  const double split_us = 6 + (m + n) * k * 3.2e-6 + waves * (k * 0.016 + 3);
+  const double tiles = m * n / (kPanelLines * kPanelLines) / gpu.multiprocessors;
+  const double waves = tiles <= 0.5 ? 0.65 : std::ceil(tiles);
+  const double split_us = 6 + (m + n) * k * 2.5e-6 + waves * (k * 0.016 + 3);
   const double general_us = static_cast<double>(product.m * product.n) * static_cast<double>(product.k) * 4.5e-8;
   return split_us < general_us;
 }
@@ -84,6 +85,9 @@ void multiply(Stream& stream, const Product<T>& product, Method method) {
       for (std::int64_t matrix = 0; matrix < product.batch; ++matrix) multiply_split(stream, product, matrix);
       return;
     }
+  }
+  if constexpr (std::floating_point<T>) {
+    if (method == Method::automatic && try_as_vector(stream, product.n == 1 ? product.transposed() : product)) return;
   }
   // Only data-centre GPUs are as fast in float64 on their tensor cores as in float32 without.
   multiply_general(stream, product, gpu.is_hopper && method != Method::fma);

@@ -27,22 +27,32 @@ struct Stage {
 template <class Core>
 using ResultTile = typename Core::Sum[Core::kRows][Core::kCols + 1];
 
-/// Adds the other blocks' sums for this tile. True in the one block that ends with the total.
+/// Adds up the blocks' sums for this tile, in a fixed tree whose nodes each go on in the block that
+/// arrives there last. True in the one block that ends with the total.
 template <class Core>
 __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums)[Core::kSums]) {
-  constexpr int kTileSize = Core::kRows * Core::kCols;
-  auto* partial = static_cast<typename Core::Sum*>(tiling.partial_sums) +
-                  std::int64_t{blockIdx.x} * gridDim.y * kTileSize + threadIdx.x;
+  constexpr unsigned kTileSize = Core::kRows * Core::kCols;
+  constexpr unsigned kBranches = 8;
+  const unsigned first_part = blockIdx.x * gridDim.y;
+  auto* partial = static_cast<typename Core::Sum*>(tiling.partial_sums) + first_part * kTileSize + threadIdx.x;
+  unsigned* counters = tiling.counters + first_part;
+  unsigned own = blockIdx.y;
+#pragma unroll 1
+  for (unsigned spacing = 1; spacing < gridDim.y; spacing *= kBranches) {
 #pragma unroll
-  for (int i = 0; i < Core::kSums; ++i) {
-    partial[blockIdx.y * kTileSize + i * Core::kThreads] = sums[i];
-    sums[i] = 0;
-  }
-  if (!arrives_last(tiling.counters + blockIdx.x, gridDim.y)) return false;
-#pragma unroll(Core::kSums <= 16 ? 4 : 1)
-  for (unsigned part = 0; part < gridDim.y; ++part, partial += kTileSize) {
+    for (int i = 0; i < Core::kSums; ++i) {
+      partial[own * kTileSize + i * Core::kThreads] = sums[i];
+      sums[i] = 0;
+    }
+    own -= own % (spacing * kBranches);
+    const unsigned branches = min(kBranches, (gridDim.y - own + spacing - 1) / spacing);
+    if (!arrives_last(counters + own / (spacing * kBranches), branches)) return false;
+    counters += divide_up(gridDim.y, spacing * kBranches);
+#pragma unroll(Core::kSums <= 8 ? 4 : 1)
+    for (unsigned branch = 0; branch < branches; ++branch) {
 #pragma unroll
-    for (int i = 0; i < Core::kSums; ++i) sums[i] += __ldcg(partial + i * Core::kThreads);
+      for (int i = 0; i < Core::kSums; ++i) sums[i] += __ldcg(partial + (own + branch * spacing) * kTileSize + i * Core::kThreads);
+    }
   }
   return true;
 }
@@ -155,7 +165,7 @@ void launch_tiles(Stream& stream, const Product<T>& product, const split::Operan
     using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
     stream.launch(multiply_tiles<T, Core, Tiles, kStages, kResident>,
                   {.grid = blocks(tiles, parts), .threads = Core::kThreads,
-                   .shared_bytes = static_cast<int>(std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>))), .starts_early = after_split != nullptr},
+                   .shared_bytes = static_cast<int>(std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>)))},
                   product, tiling);
   });
 }
@@ -169,16 +179,24 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
   if (product.n <= 16 && product.m > product.n && is_whole) {
     return multiply_general(stream, product.transposed(), on_tensor_cores);
   }
+  const auto tiles_per_multiprocessor = [&](int side) {
+    return static_cast<double>(product.batch * divide_up(product.m, side) * divide_up(product.n, side)) / stream.gpu().multiprocessors;
+  };
   const bool skinny = product.m <= 16;
-  const std::int64_t large_tiles = product.batch * divide_up(product.m, 128) * divide_up(product.n, 128);
-  const bool large = std::min(product.m, product.n) > 64 && large_tiles >= 6 * stream.gpu().multiprocessors;
-  const int tune = getenv("T_GEMM") ? atoi(getenv("T_GEMM")) : 0;
+  const bool large = std::min(product.m, product.n) > 64 && tiles_per_multiprocessor(128) >= 6;
+  const bool small = (tiles_per_multiprocessor(64) < 0.8 && product.k < 2048) || std::min(product.m, product.n) <= 32;
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
-      if (skinny && tune == 1) return launch_tiles<TensorCore<T, 16, 32, 256 / sizeof(T), 16, 8>, 4, 3>(stream, product, after_split);
-      if (skinny) return launch_tiles<TensorCore<T, 16, 64, 256 / sizeof(T), 16, 16>, 4, 2>(stream, product, after_split);
-      if (large && tune == 0) return launch_tiles<TensorCore<T, 128, 64, 16, 64, 32>, 3, 2>(stream, product, after_split);
-      return launch_tiles<TensorCore<T, 64, 64, 128 / sizeof(T), 32, 32>, 3, 3>(stream, product, after_split);
+      constexpr int kDepth = 128 / sizeof(T);
+      if (skinny) return launch_tiles<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>(stream, product, after_split);
+      if (small) return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 1>(stream, product, after_split);
+      if constexpr (sizeof(T) == 8) {
+        if (large) return launch_tiles<TensorCore<T, 128, 64, 16, 32, 32>, 3, 2>(stream, product, after_split);
+        return launch_tiles<TensorCore<T, 64, 64, 16, 32, 32>, 4, 3>(stream, product, after_split);
+      } else {
+        if (product.k <= 256) return launch_tiles<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>(stream, product, after_split);
+        return launch_tiles<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>(stream, product, after_split);
+      }
     }
   }
   if constexpr (sizeof(T) == 4) {

@@ -15,7 +15,13 @@ template <class T, int kCount>
 __device__ void activate_linear(T (&values)[kCount], Activation::Kind kind, T slope) {
   if (kind == Activation::relu) {
 #pragma unroll
-    for (T& value : values) value = activate(value, Activation::relu, slope);
+    for (T& value : values) {
+      if constexpr (std::same_as<T, float>) {
+        asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));  // One instruction in place of two.
+      } else {
+        value = activate(value, Activation::relu, slope);
+      }
+    }
   } else if (kind == Activation::leaky_relu) {
 #pragma unroll
     for (T& value : values) value = activate(value, Activation::leaky_relu, slope);

@@ -70,6 +70,7 @@ __device__ void gather(const PanelSummary& of_block, PanelSummary& gathering, un
 __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant__ Job job) {
   __shared__ Slab slab;
   __shared__ PanelSummary summary;
+  await_earlier_kernel();
   let_next_kernel_start();
   if (threadIdx.x == 0) summary = {};
   const unsigned blocks_of_a = job.sources[0].groups * job.slabs;

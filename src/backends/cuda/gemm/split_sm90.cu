@@ -2,7 +2,8 @@
 //
 // Blocks are resident and take 128 x 128 tiles in turn. In each, one thread feeds a ring of stages
 // by bulk copies, and two warpgroups multiply 64 rows each. Blocks come in pairs, one above the
-// other, and each loads half of their common B for both. The tensor cores truncate as they add, so
+// other, and each loads half of their common B for both. When there are too few tiles to fill the
+// GPU, the blocks of a pair share one, with a single warpgroup each. The tensor cores truncate as they add, so
 // they sum only one slab at a time; the slabs are unscaled and added in ordinary float32.
 
 #include "backends/cuda/gemm/split_format.cuh"
@@ -14,7 +15,7 @@ namespace {
 using namespace hopper;
 
 constexpr int kStages = 6;
-constexpr int kMultiplyingWarps = 2 * kWarpgroup / kWarp;
+constexpr int kGroupWarps = kWarpgroup / kWarp;
 constexpr int kSums = 64;
 /// The loader runs under two slabs ahead, so a slot is free again long before it comes round.
 constexpr int kScaleSlots = 4;
@@ -32,48 +33,56 @@ struct alignas(1024) Shared {
 struct Tile {
   int row_panel;
   int col_panel;
+  /// The first of the panel's lines that this block takes.
+  int first_line;
   /// False if this block only keeps its partner company.
   bool is_wanted;
 };
 
 /// Calls `work` with this block's tiles. Both blocks of a pair make the same number of calls.
-template <class Work>
+template <int kGroups, class Work>
 __device__ void for_each_tile(const Product<float>& product, const Operands& operands, Work work) {
   const int down = divide_up(product.m, kPanelLines);
   const int across = divide_up(product.n, kPanelLines);
-  const int pairs_down = (down + 1) / 2;
+  const int pairs_down = (down + kGroups - 1) / kGroups;
   for (int index = blockIdx.x / 2; index < pairs_down * across; index += gridDim.x / 2) {
     const int2 pair = tile_position(index, pairs_down, across, 6);
     const auto is_wanted = [&](int panel) {
       return panel < down && !needs_general(operands.a.summaries[panel], operands.b.summaries[pair.y]);
     };
-    const int own = 2 * pair.x + blockIdx.x % 2;
-    if (is_wanted(own) || is_wanted(own ^ 1)) work(Tile{min(own, down - 1), pair.y, is_wanted(own)});
+    const int rank = blockIdx.x % 2;
+    if constexpr (kGroups == 1) {
+      if (is_wanted(pair.x)) work(Tile{pair.x, pair.y, 64 * rank, true});
+    } else {
+      const int own = 2 * pair.x + rank;
+      if (is_wanted(own) || is_wanted(own ^ 1)) work(Tile{min(own, down - 1), pair.y, 0, is_wanted(own)});
+    }
   }
 }
 
+template <int kGroups>
 __device__ void load_tiles(const Product<float>& product, const Operands& operands, Shared& shared) {
-  constexpr int kScaleBytes = kPanelLines * sizeof(float);
+  constexpr int kLinesOfA = 64 * kGroups;
   const int own_half = blockIdx.x % 2 * (kStageBytes / 2);
   RingPosition<kStages> ring;
   unsigned slabs_loaded = 0;
-  for_each_tile(product, operands, [&](const Tile& tile) {
+  for_each_tile<kGroups>(product, operands, [&](const Tile& tile) {
     const std::int64_t slab_of_a = std::int64_t{tile.row_panel} * operands.slabs;
     const std::int64_t slab_of_b = std::int64_t{tile.col_panel} * operands.slabs;
-    const std::byte* a = operands.a.halves + slab_of_a * kStagesPerSlab * kStageBytes;
+    const std::byte* a = operands.a.halves + slab_of_a * kStagesPerSlab * kStageBytes + tile.first_line * kLineBytes;
     const std::byte* b = operands.b.halves + slab_of_b * kStagesPerSlab * kStageBytes + own_half;
     for (int step = 0; step < operands.slabs * kStagesPerSlab; ++step, a += kStageBytes, b += kStageBytes) {
       const bool starts_slab = step % kStagesPerSlab == 0;
       Barrier& filled = shared.filled[ring.stage];
       shared.emptied[ring.stage].wait(ring.parity ^ 1);
-      filled.arrive_expecting(2 * kStageBytes + (starts_slab ? 2 * kScaleBytes : 0));
-      bulk_load(shared.a[ring.stage], a, kStageBytes, filled);
+      filled.arrive_expecting((kLinesOfA + kPanelLines) * (kLineBytes + (starts_slab ? sizeof(float) : 0)));
+      bulk_load(shared.a[ring.stage], a, kLinesOfA * kLineBytes, filled);
       bulk_load_to_pair(shared.b[ring.stage] + own_half, b, kStageBytes / 2, filled);
       if (starts_slab) {
         const int slot = slabs_loaded++ % kScaleSlots;
         const int slab = step / kStagesPerSlab;
-        bulk_load(shared.row_scales[slot], operands.a.scales + (slab_of_a + slab) * kPanelLines, kScaleBytes, filled);
-        bulk_load(shared.col_scales[slot], operands.b.scales + (slab_of_b + slab) * kPanelLines, kScaleBytes, filled);
+        bulk_load(shared.row_scales[slot], operands.a.scales + (slab_of_a + slab) * kPanelLines + tile.first_line, kLinesOfA * sizeof(float), filled);
+        bulk_load(shared.col_scales[slot], operands.b.scales + (slab_of_b + slab) * kPanelLines, kPanelLines * sizeof(float), filled);
       }
       ring.advance();
     }
@@ -100,7 +109,7 @@ class Multiplier {
   }
 
   __device__ void store(const Product<float>& product, const Tile& tile, float (&totals)[kSums]) const {
-    const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + row_;
+    const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + tile.first_line + row_;
     const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + 2 * (lane_ % 4);
     const Fragment fragment(product.m - top, product.n - left);
 #pragma unroll
@@ -156,13 +165,14 @@ class Multiplier {
   float cross_[kSums] = {};
 };
 
+template <int kGroups>
 __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid_constant__ Product<float> product,
                                                                     const __grid_constant__ Operands operands) {
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<Shared*>(memory);
   if (threadIdx.x < kStages) {
     shared.filled[threadIdx.x].init(1);
-    shared.emptied[threadIdx.x].init(2 * kMultiplyingWarps);
+    shared.emptied[threadIdx.x].init(2 * kGroups * kGroupWarps);
     publish_barriers();
   }
   sync_cluster();
@@ -170,13 +180,13 @@ __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid
   let_next_kernel_start();
 
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
-  if (warp >= kMultiplyingWarps) {
+  if (warp >= kGroups * kGroupWarps) {
     give_up_registers<40>();
-    if (threadIdx.x == kMultiplyingWarps * kWarp) load_tiles(product, operands, shared);
+    if (threadIdx.x == 2 * kWarpgroup) load_tiles<kGroups>(product, operands, shared);
   } else {
     claim_registers<232>();
     Multiplier multiplier(shared, warp);
-    for_each_tile(product, operands, [&](const Tile& tile) {
+    for_each_tile<kGroups>(product, operands, [&](const Tile& tile) {
       float totals[kSums] = {};
 #pragma unroll 1
       for (int slab = 0; slab < operands.slabs; ++slab) multiplier.add_slab(totals);
@@ -190,10 +200,12 @@ __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid
 }  // namespace
 
 void multiply_halves(Stream& stream, const Product<float>& product, const Operands& operands) {
-  const std::int64_t pairs = divide_up(product.m, 2 * kPanelLines) * divide_up(product.n, kPanelLines);
-  stream.launch(multiply_tiles,
+  const std::int64_t across = divide_up(product.n, kPanelLines);
+  const bool share_tiles = 2 * divide_up(product.m, kPanelLines) * across <= stream.gpu().multiprocessors;
+  const std::int64_t pairs = divide_up(product.m, share_tiles ? kPanelLines : 2 * kPanelLines) * across;
+  stream.launch(share_tiles ? multiply_tiles<1> : multiply_tiles<2>,
                 {.grid = blocks(2 * std::min<std::int64_t>(pairs, stream.gpu().multiprocessors / 2)),
-                 .threads = 3 * kWarpgroup, .shared_bytes = sizeof(Shared), .cluster = 2, .starts_early = true},
+                 .threads = 3 * kWarpgroup, .shared_bytes = sizeof(Shared), .cluster = 2},
                 product, operands);
 }
 

@@ -7,7 +7,6 @@ namespace ferry::cuda {
 namespace {
 
 constexpr int kThreads = 1024;
-constexpr int kClusterBlocks = 8;
 
 template <class T>
 struct Chain {
@@ -17,25 +16,12 @@ struct Chain {
   Matrices<T> y;
   std::int64_t batch;
   Matrices<T> hidden;
-  bool in_clusters;
 };
 
 template <class T>
 struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
   T values[4];
 };
-
-/// Through the read-only path, in as few loads as its size allows.
-template <class T>
-__device__ Quad<T> load_weights(const Quad<T>* from) {
-  using Bits = std::conditional_t<sizeof(T) == 1, unsigned, std::conditional_t<sizeof(T) == 2, uint2, uint4>>;
-  Quad<T> quad;
-#pragma unroll
-  for (unsigned i = 0; i < sizeof quad / sizeof(Bits); ++i) {
-    reinterpret_cast<Bits*>(&quad)[i] = __ldg(reinterpret_cast<const Bits*>(from) + i);
-  }
-  return quad;
-}
 
 /// This lane's share of one output of each sample.
 template <class Stored, class T, int kSamples>
@@ -48,7 +34,7 @@ __device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit, const T* 
   const auto add_quads = [&](int first, auto count) {
     Quad<Stored> weights[count];
 #pragma unroll
-    for (int i = 0; i < count; ++i) weights[i] = load_weights(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
+    for (int i = 0; i < count; ++i) weights[i] = load_once(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
 #pragma unroll
     for (int i = 0; i < count * kSamples; ++i) {
       const Quad<T> inputs = reinterpret_cast<const Quad<T>*>(x[i % kSamples])[first + i / kSamples * kWarp];
@@ -86,24 +72,10 @@ __device__ void add_products(const RowLayer<T>& layer, std::int64_t unit, const 
   add_dense<T>(layer, unit, x, x_is_aligned, sums);
 }
 
-/// By one warp.
-template <class T>
-__device__ __noinline__ void softmax_row(T* row, std::int64_t cols) {
-  const int lane = threadIdx.x % kWarp;
-  T largest = row[0];
-  for (std::int64_t i = lane; i < cols; i += kWarp) largest = max(largest, row[i]);
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    largest = max(largest, __shfl_xor_sync(kAllLanes, largest, distance));
-  }
-  T sum = 0;
-  for (std::int64_t i = lane; i < cols; i += kWarp) sum += exp(row[i] - largest);
-  sum = sum_over_lanes(sum);
-  for (std::int64_t i = lane; i < cols; i += kWarp) row[i] = exp(row[i] - largest) / sum;
-}
-
 template <class T>
 __global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind) {
   const std::int64_t row = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kWarp;
+  await_earlier_kernel();
   if (row >= rows) return;
   if (kind == Activation::softmax) return softmax_row(&values(row, 0), cols);
 #pragma unroll 4
@@ -112,18 +84,11 @@ __global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_
   }
 }
 
-__device__ void sync_blocks(bool in_clusters) {
-#if __CUDA_ARCH__ >= 900
-  if (in_clusters) return cooperative_groups::this_cluster().sync();
-#endif
-  cooperative_groups::this_grid().sync();
-}
-
 /// Keeps memory busy while the blocks wait for one another.
 template <class T>
 __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
   const std::int64_t row_bytes = layer.stride * size_of(layer.stored);
-  const int offset = threadIdx.x % kWarp * 128;
+  const int offset = threadIdx.x % kWarp * 64;
   if (unit >= layer.outputs || offset >= row_bytes) return;
   prefetch_to_l2(static_cast<const std::byte*>(layer.weights) + unit * row_bytes + offset);
 }
@@ -131,6 +96,7 @@ __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
 /// The grid's y axis shares out the samples, and its x axis the outputs.
 template <class T, int kSamples>
 __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant__ Chain<T> chain) {
+  await_earlier_kernel();
   // Consecutive outputs go to different blocks, so that a narrow layer still uses them all.
   const int warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
   const int warps = kThreads / kWarp * gridDim.x;
@@ -160,13 +126,13 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 
       if constexpr (std::floating_point<T>) {
         if (layer.activation == Activation::softmax) {
-          sync_blocks(chain.in_clusters);
+          cooperative_groups::this_grid().sync();
           if (warp < samples) softmax_row(&out(warp, 0), layer.outputs);
         }
       }
       if (is_last) break;
       prefetch_row(chain.layers[index + 1], warp);
-      sync_blocks(chain.in_clusters);
+      cooperative_groups::this_grid().sync();
     }
   }
 }
@@ -175,17 +141,14 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 
 template <class T>
 void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
-               std::int64_t batch, Matrices<T> hidden, bool in_clusters) {
-  Chain<T> chain{{}, static_cast<int>(layers.size()), x, y, batch, hidden, in_clusters};
+               std::int64_t batch, Matrices<T> hidden) {
+  Chain<T> chain{{}, static_cast<int>(layers.size()), x, y, batch, hidden};
   std::ranges::copy(layers, chain.layers);
-  const bool one_by_one = batch == 1 || (in_clusters && batch <= 8);
+  const bool one_by_one = batch == 1;
   const std::int64_t groups = one_by_one ? batch : divide_up(batch, 4);
   const int multiprocessors = stream.gpu().multiprocessors;
   Launch shape{blocks(multiprocessors), kThreads};
-  if (in_clusters) {
-    shape.grid = blocks(kClusterBlocks, groups);
-    shape.cluster = kClusterBlocks;
-  } else if (layers.size() > 1 || layers[0].activation == Activation::softmax) {
+  if (layers.size() > 1 || layers[0].activation == Activation::softmax) {
     shape.cooperative = true;
   } else {
     shape.grid = blocks(std::min<std::int64_t>(multiprocessors, divide_up(layers[0].outputs, kThreads / kWarp)),
@@ -202,8 +165,8 @@ void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::
 
 template void run_activation(Stream&, Matrices<float>, std::int64_t, std::int64_t, Activation::Kind);
 template void run_activation(Stream&, Matrices<double>, std::int64_t, std::int64_t, Activation::Kind);
-template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>, Matrices<float>, std::int64_t, Matrices<float>, bool);
-template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>, Matrices<double>, std::int64_t, Matrices<double>, bool);
-template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>, Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t, Matrices<std::uint32_t>, bool);
+template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>, Matrices<float>, std::int64_t, Matrices<float>);
+template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>, Matrices<double>, std::int64_t, Matrices<double>);
+template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>, Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t, Matrices<std::uint32_t>);
 
 }  // namespace ferry::cuda

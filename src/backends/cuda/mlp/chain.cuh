@@ -24,15 +24,34 @@ struct RowLayer {
   T slope;
 };
 
+/// In place, by one warp.
+template <class T>
+__device__ __noinline__ void softmax_row(T* row, std::int64_t cols) {
+  const int lane = threadIdx.x % kWarp;
+  T largest = row[0];
+  for (std::int64_t i = lane; i < cols; i += kWarp) largest = max(largest, row[i]);
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    largest = max(largest, __shfl_xor_sync(kAllLanes, largest, distance));
+  }
+  T sum = 0;
+  for (std::int64_t i = lane; i < cols; i += kWarp) sum += exp(row[i] - largest);
+  sum = sum_over_lanes(sum);
+  for (std::int64_t i = lane; i < cols; i += kWarp) row[i] = exp(row[i] - largest) / sum;
+}
+
 /// Layers that one launch takes.
 inline constexpr int kChainLayers = 16;
 
 /// For few samples, where reading the weights is the cost: a warp takes one output at a time.
 /// `hidden` is two buffers, `batch_stride` apart; a single layer needs none.
-/// With `in_clusters`, each few samples get a small group of blocks, whose barrier is far cheaper.
 template <class T>
 void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
-               std::int64_t batch, Matrices<T> hidden, bool in_clusters);
+               std::int64_t batch, Matrices<T> hidden);
+
+/// Runs a few samples through a small network whose weights fit the shared memory of one cluster
+/// of blocks, where a barrier is far cheaper than across the grid. False, with nothing queued, if
+/// the network or the batch is too large.
+bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers, const backend::MlpCall& call);
 
 /// Sigmoid, tanh or softmax on each row, in place.
 template <class T>

@@ -23,6 +23,8 @@ struct Job {
   /// Steps of the first layer, and of all layers.
   int first_steps;
   int steps;
+  /// Whether the samples can be read 16 bytes at a time.
+  bool by_fours;
 };
 
 template <int kWidth>
@@ -50,7 +52,7 @@ struct SplitInputs {
   float scales[2];
 
   /// Sets a bit of `unfit` for each of the two samples that the halves cannot hold.
-  __device__ SplitInputs(const float (&values)[kInputs], unsigned& unfit) {
+  __device__ SplitInputs(const float* values, unsigned& unfit) {
     float factors[2];
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
@@ -99,6 +101,50 @@ __device__ __noinline__ void run_plainly(const Job& job, std::int64_t sample, in
   }
 }
 
+/// Reads one warp's 16 samples, a step at a time. Past the last sample, that one is read again.
+class SampleReader {
+ public:
+  __device__ void start(const Job& job, std::int64_t top) {
+    const int lane = threadIdx.x % kWarp;
+    const auto sample = [&](std::int64_t row) { return job.x.data + min(row, job.batch - 1) * job.x.row_stride; };
+    rows_[0] = sample(top + lane / 4) + 4 * (lane % 4);
+    rows_[1] = sample(top + lane / 4 + 8) + 4 * (lane % 4);
+    left_ = static_cast<int>(job.layout.layers[0].inputs) - 4 * (lane % 4);
+    // The first step is fetched into the L2 cache at once, a line for each lane.
+    prefetch_to_l2(sample(top + lane / 2) + min(lane % 2 * 32, left_ + 4 * (lane % 4) - 1));
+  }
+
+  __device__ void read(const Job& job, float (&inputs)[kInputs]) {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const float* x = rows_[row];
+      const auto input = [&](int i) -> float& { return inputs[i / 2 * 4 + 2 * row + i % 2]; };
+      if (job.by_fours && left_ > 48) {
+#pragma unroll
+        for (int i = 0; i < 16; i += 4) {
+          const float4 four = load_once(reinterpret_cast<const float4*>(x) + i);
+          input(i) = four.x;
+          input(i + 1) = four.y;
+          input(i + 2) = four.z;
+          input(i + 3) = four.w;
+        }
+      } else {
+#pragma unroll
+        for (int i = 0; i < 16; ++i) input(i) = i / 4 * 16 + i % 4 < left_ ? __ldg(x + i / 4 * 16 + i % 4) : 0;
+      }
+      rows_[row] += kStepDepth;
+    }
+    left_ -= kStepDepth;
+    // Later ones are fetched two steps ahead.
+    const int ahead = kStepDepth + threadIdx.x % 2 * 32;
+    if (ahead < left_) prefetch_to_l2((threadIdx.x % 4 < 2 ? rows_[0] : rows_[1]) + ahead);
+  }
+
+ private:
+  const float* rows_[2];
+  int left_;
+};
+
 /// One warp's 16 samples of each tile. Tiles count the outputs first, so that blocks which read the
 /// same samples run together.
 template <int kWidth>
@@ -108,7 +154,9 @@ class Carrier {
  public:
   __device__ Carrier(const Job& job, typename S::Shared& shared, int warp)
       : job_(job), shared_(shared), warp_(warp), lane_(threadIdx.x % kWarp) {
-    load_inputs(blockIdx.x, 0);
+    if (warp / 4 == S::kGroups - 1) pass_turn(1);
+    aim_reader(blockIdx.x);
+    reader_.read(job_, inputs_);
   }
 
   __device__ void run_tile(unsigned tile) {
@@ -119,12 +167,11 @@ class Carrier {
     int layer = 0;
     int steps_left = job_.first_steps;
 #pragma unroll 1
-    for (int step = 0; step < job_.steps; ++step) {
+    for (int step = 1; step <= job_.steps; ++step) {
       const SplitInputs inputs(inputs_, unfit);
       // The inputs' registers are free again, and the next step's travel during the products.
-      if (step < job_.first_steps) prefetch_inputs(tile, step);
-      const bool ends_tile = step + 1 == job_.steps;
-      if (ends_tile || step + 1 < job_.first_steps) load_inputs(ends_tile ? tile + gridDim.x : tile, ends_tile ? 0 : step + 1);
+      if (step == job_.first_steps) aim_reader(tile + gridDim.x);
+      if (step < job_.first_steps || step == job_.steps) reader_.read(job_, inputs_);
       if (layer > 0 && steps_left == steps_of(layer)) {
         if (steps_left > 1) take_inputs<S::kSums - kInputs>(totals);
 #pragma unroll
@@ -133,7 +180,7 @@ class Carrier {
       add_products(inputs, totals);
       if (--steps_left > 0) continue;
       finish_layer(layout.layers[layer], layout.pairs + (col_tile * layout.count + layer) * (kWidth / 2), totals);
-      if (ends_tile) break;
+      if (step == job_.steps) break;
       steps_left = steps_of(++layer);
       take_inputs<0>(totals);
     }
@@ -141,7 +188,7 @@ class Carrier {
     const std::int64_t top = first_sample(tile);
     const int left = col_tile * kWidth;
     const int2 own{lane_ / 4, left + 2 * (lane_ % 4)};
-    Fragment(job_.batch - top - own.x, layout.layers[layer].outputs - own.y).store(totals, job_.y.from(top + own.x, own.y));
+    Fragment(job_.batch - top - own.x, layout.layers[layout.count - 1].outputs - own.y).store(totals, job_.y.from(top + own.x, own.y));
     __syncwarp();
     unsigned samples = __reduce_or_sync(kAllLanes, (unfit % 2 | unfit / 2 << 8) << own.x);
     for (; samples != 0; samples &= samples - 1) {
@@ -151,9 +198,11 @@ class Carrier {
   }
 
  private:
-  __device__ int steps_of(int layer) const { return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1; }
-
   __device__ std::int64_t first_sample(unsigned tile) const { return std::int64_t{tile / job_.layout.tiles} * S::kRows + 16 * warp_; }
+
+  __device__ void aim_reader(unsigned tile) { reader_.start(job_, first_sample(tile)); }
+
+  __device__ int steps_of(int layer) const { return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1; }
 
   template <int kFirst>
   __device__ void take_inputs(const float (&totals)[S::kSums]) {
@@ -161,45 +210,14 @@ class Carrier {
     for (int i = 0; i < kInputs; ++i) inputs_[i] = totals[kFirst + i];
   }
 
-  /// Past the last sample, that one is read again.
-  __device__ void load_inputs(unsigned tile, int step) {
-    const std::int64_t first = std::int64_t{step} * kStepDepth + 4 * (lane_ % 4);
-    const int inside = static_cast<int>(min(job_.layout.layers[0].inputs - first, std::int64_t{kStepDepth}));
-    const bool by_fours = (reinterpret_cast<std::uintptr_t>(job_.x.data) / 4 | job_.x.row_stride | job_.layout.layers[0].inputs) % 4 == 0;
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      const float* x = job_.x.data + min(first_sample(tile) + lane_ / 4 + 8 * row, job_.batch - 1) * job_.x.row_stride + first;
-      const auto input = [&](int i) -> float& { return inputs_[i / 2 * 4 + 2 * row + i % 2]; };
-      if (by_fours) {
-#pragma unroll
-        for (int i = 0; i < 16; i += 4) {
-          const float4 four = 4 * i < inside ? __ldg(reinterpret_cast<const float4*>(x) + i) : float4{};
-          input(i) = four.x;
-          input(i + 1) = four.y;
-          input(i + 2) = four.z;
-          input(i + 3) = four.w;
-        }
-      } else {
-#pragma unroll
-        for (int i = 0; i < 16; ++i) input(i) = i / 4 * 16 + i % 4 < inside ? __ldg(x + i / 4 * 16 + i % 4) : 0;
-      }
-    }
-  }
-
-  /// Brings the inputs of a few steps ahead into the L2 cache, a line for each lane.
-  __device__ void prefetch_inputs(unsigned tile, int step) const {
-    const int ahead = step + min(job_.first_steps, 3);
-    const bool wraps = ahead >= job_.first_steps;
-    const std::int64_t sample = first_sample(wraps ? tile + gridDim.x : tile) + lane_ / 2;
-    const std::int64_t k = std::int64_t{wraps ? ahead - job_.first_steps : ahead} * kStepDepth + lane_ % 2 * 32;
-    if (sample < job_.batch && k < job_.layout.layers[0].inputs) prefetch_to_l2(job_.x.data + sample * job_.x.row_stride + k);
-  }
-
   __device__ void add_products(const SplitInputs& inputs, float (&totals)[S::kSums]) {
     shared_.filled[ring_.stage].wait(ring_.parity);
-    const std::uint64_t high = describe_lines(shared_.weights[ring_.stage]);
-    const std::uint64_t low = describe_lines(shared_.weights[ring_.stage] + S::kHalfBytes);
+    // The shuffle shows the compiler that all lanes agree, so descriptors stay in uniform registers.
+    const std::uint64_t high = describe_lines(shared_.weights[__shfl_sync(kAllLanes, ring_.stage, 0)]);
+    const std::uint64_t low = high + S::kHalfBytes / 16;
     float sums[S::kSums];
+    // Left alone, the warpgroups would all multiply at once and then all split at once.
+    await_turn(1 + warp_ / 4);
     begin_products();
 #pragma unroll
     for (int k = 0; k < kStepDepth / 16; ++k) {
@@ -216,12 +234,15 @@ class Carrier {
 #pragma unroll
     for (int k = 0; k < kStepDepth / 16; ++k) wgmma(sums, inputs.high + 4 * k, high + k * kNextDepth, true);
     commit_products();
+    pass_turn(1 + (warp_ / 4 + 1) % S::kGroups);
     await_products<0>();
     pin(sums);
     if (lane_ == 0) shared_.emptied[ring_.stage].arrive();
     ring_.advance();
 #pragma unroll
-    for (int i = 0; i < S::kSums; ++i) totals[i] = fmaf(sums[i], inputs.scales[i / 2 % 2], totals[i]);
+    for (int i = 0; i < S::kSums; ++i) {
+      totals[i] = fmaf(sums[i], inputs.scales[i / 2 % 2], totals[i]);
+    }
   }
 
   __device__ void finish_layer(const RowLayer<float>& layer, const FusedLayers::OutputPair* pairs, float (&totals)[S::kSums]) const {
@@ -242,6 +263,7 @@ class Carrier {
   int warp_;
   int lane_;
   RingPosition<S::kStages> ring_;
+  SampleReader reader_;
   float inputs_[kInputs];
 };
 
@@ -285,14 +307,15 @@ void launch_tiles(Stream& stream, const Job& job) {
   const unsigned tiles = blocks(divide_up(job.batch, S::kRows) * job.layout.tiles).x;
   stream.launch(run_tiles<kWidth>,
                 {.grid = std::min<unsigned>(tiles, stream.gpu().multiprocessors), .threads = (S::kGroups + 1) * kWarpgroup,
-                 .shared_bytes = sizeof(typename S::Shared), .starts_early = true},
+                 .shared_bytes = sizeof(typename S::Shared)},
                 job, tiles);
 }
 
 }  // namespace
 
 void FusedLayers::run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const {
-  Job job{layout_, x, y, batch, static_cast<int>(divide_up(layout_.layers[0].inputs, kStepDepth)), 0};
+  Job job{layout_, x, y, batch, static_cast<int>(divide_up(layout_.layers[0].inputs, kStepDepth)), 0,
+          (reinterpret_cast<std::intptr_t>(x.data) / 4 | x.row_stride | layout_.layers[0].inputs) % 4 == 0};
   for (int i = 0; i < layout_.count; ++i) job.steps += static_cast<int>(divide_up(layout_.layers[i].inputs, kStepDepth));
   (layout_.width == 64 ? launch_tiles<64> : launch_tiles<128>)(stream, job);
 }

@@ -67,7 +67,7 @@ std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers
   // Each tile of outputs splits the samples again, so a wide layer is better split once, by GEMM.
   // So is one after a sigmoid or softmax, whose tiny outputs the halves would often refuse.
   const bool follows_tiny_values = first > 0 && !applies(layers[first - 1].activation.kind);
-  if (layers[first].outputs() > 8 * kWidest || follows_tiny_values || !halves_hold(layers[first])) return 0;
+  if (layers[first].outputs() > 8 * kWidest || layers[first].inputs() > INT32_MAX || follows_tiny_values || !halves_hold(layers[first])) return 0;
   std::size_t last = first;
   const auto can_follow = [](const backend::DenseLayer& before, const backend::DenseLayer& layer) {
     return applies(before.activation.kind) && before.outputs() == layer.inputs() &&

@@ -25,7 +25,6 @@ class Plan : public backend::MlpPlan {
       : always_by_layers_(variant == "layers"), always_fused_(variant == "fused") {
     for (const backend::DenseLayer& layer : layers) {
       layers_.push_back(upload_layer(queue, layer));
-      weight_count_ += layer.weights.size();
       if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
     }
     if constexpr (std::same_as<T, float>) {
@@ -42,15 +41,17 @@ class Plan : public backend::MlpPlan {
 
   void run(backend::Queue& queue, const backend::MlpCall& call) const override {
     auto& stream = static_cast<Stream&>(queue);
+    const bool may_choose = !always_by_layers_ && !always_fused_ && layers_.size() <= kChainLayers;
+    if constexpr (std::same_as<T, float>) {
+      if (may_choose && stream.gpu().is_hopper && try_in_clusters(stream, layers_, call)) return;
+    }
     const Matrices<const T> x{static_cast<const T*>(call.x), 0, layers_.front().inputs};
     const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
     // With fewer rows, a fused launch would leave most of the GPU idle.
     const bool may_fuse = always_fused_ || call.batch >= 32 * stream.gpu().multiprocessors;
     const bool stays_on_chip = may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
     const std::int64_t row_bytes = stays_on_chip ? 0 : 2 * hidden_stride_ * sizeof(T);
-    // A cluster reads all the weights through a few multiprocessors, so they must be few.
-    const bool in_clusters = stream.gpu().is_hopper && weight_count_ <= 600'000 && call.batch <= 64;
-    const bool in_one_launch = (in_clusters || call.batch <= 4) && layers_.size() <= kChainLayers && !always_by_layers_ && !always_fused_;
+    const bool in_one_launch = may_choose && call.batch <= 4;
     // Parts of a large batch take turns, which bounds the memory for activations.
     constexpr std::int64_t kMostHiddenBytes = 256 << 20;
     const std::int64_t rows = in_one_launch ? call.batch : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
@@ -58,7 +59,7 @@ class Plan : public backend::MlpPlan {
     const auto memory = stream.scratch(in_workspace ? 0 : rows * row_bytes);
     const Matrices<T> hidden{static_cast<T*>(in_workspace ? stream.workspace().scratch : memory.get()),
                              rows * hidden_stride_, hidden_stride_};
-    if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden, in_clusters);
+    if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden);
     for (std::int64_t top = 0; top < call.batch; top += rows) {
       run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top), hidden, may_fuse);
     }
@@ -105,7 +106,7 @@ class Plan : public backend::MlpPlan {
         if constexpr (std::same_as<T, float>) fused->second.run(stream, x, out, rows);
         is_activated = FusedLayers::applies(layer.activation);
       } else if (layer.row_starts != nullptr) {
-        run_chain<T>(stream, {&layer, 1}, x, out, rows, {}, false);
+        run_chain<T>(stream, {&layer, 1}, x, out, rows, {});
       } else {
         multiply<T>(stream, {1, rows, layer.outputs, layer.inputs, x, {full_weights_[index], 0, 1, layer.stride}, out,
                              1, 1, {layer.bias}, layer.activation, layer.slope});
@@ -125,7 +126,6 @@ class Plan : public backend::MlpPlan {
   /// Each dense layer's rows as `T`, which the GEMM kernels take.
   std::vector<const T*> full_weights_;
   std::vector<SharedMemory> memory_;
-  std::int64_t weight_count_ = 0;
   std::int64_t hidden_stride_ = 0;
 };
 
