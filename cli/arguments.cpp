@@ -15,15 +15,20 @@ void add_json(CLI::App& command, Arguments& arguments) {
 void add_shared(CLI::App& command, Arguments& arguments) {
   const bool is_bench = command.get_name() == "bench";
   const std::string or_all = is_bench ? ", or all" : "";
-  command.add_option("--device", arguments.device, "auto (the default), cpu, reference, cuda[:N]" + or_all)
+  command
+      .add_option("--device", arguments.device,
+                  "auto (the default), cpu, reference, cuda[:N]" + or_all)
       ->type_name("NAME");
-  command.add_option("--variant", arguments.variant, "A named kernel, as `ferry devices` lists them" + or_all)
+  command
+      .add_option("--variant", arguments.variant,
+                  "A named kernel, as `ferry devices` lists them" + or_all)
       ->type_name("NAME");
   command.add_option("--threads", arguments.threads, "CPU threads; one per core by default")
       ->check(CLI::Range(1, 65536))
       ->option_text("N");
-  command.add_flag("--verify", arguments.verify,
-                   is_bench ? "Always on" : "Compare with the reference; exit 1 if the result is wrong");
+  command.add_flag(
+      "--verify", arguments.verify,
+      is_bench ? "Always on" : "Compare with the reference; exit 1 if the result is wrong");
   command.add_flag("--quiet", arguments.quiet, "Print no summary");
   add_json(command, arguments);
 }
@@ -44,25 +49,33 @@ CLI::Option* add_input(CLI::App& command, Arguments& arguments, const std::strin
 }
 
 void add_array_output(CLI::App& command, Arguments& arguments) {
-  command.add_option("-o,--output", arguments.output, ".npy, .mtx, .txt or .out; text on stdout by default")
+  command
+      .add_option("-o,--output", arguments.output,
+                  ".npy, .mtx, .txt or .out; text on stdout by default")
       ->type_name("FILE");
 }
 
 void add_dtype(CLI::App& command, Arguments& arguments, const std::vector<std::string>& choices,
                const std::string& help) {
-  command.add_option("--dtype", arguments.dtype, help)->check(CLI::IsMember(choices))->type_name("");
+  command.add_option("--dtype", arguments.dtype, help)
+      ->check(CLI::IsMember(choices))
+      ->type_name("");
 }
 
 void add_spmv(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "spmv", "Multiply a sparse matrix by vectors",
                                   "graph.mtx.gz x.npy -o y.npy --device cuda --verify");
-  auto* matrix = add_input(command, arguments, "MATRIX", "Matrix Market, plain or gzipped, or SciPy's .npz");
-  add_input(command, arguments, "X", "A vector, or one per column: .npy, .mtx, .txt or .bin; ones by default");
+  auto* matrix =
+      add_input(command, arguments, "MATRIX", "Matrix Market, plain or gzipped, or SciPy's .npz");
+  add_input(command, arguments, "X",
+            "A vector, or one per column: .npy, .mtx, .txt or .bin; ones by default");
   const auto parboil = [&arguments](const std::vector<std::string>& files) {
     arguments.inputs = files;
     arguments.parboil = true;
   };
-  command.add_option_function<std::vector<std::string>>("-i", parboil, "Parboil's spelling; implies f32")
+  command
+      .add_option_function<std::vector<std::string>>("-i", parboil,
+                                                     "Parboil's spelling; implies f32")
       ->delimiter(',')
       ->expected(2)
       ->excludes(matrix)
@@ -70,15 +83,18 @@ void add_spmv(CLI::App& app, Arguments& arguments) {
   add_array_output(command, arguments);
   add_dtype(command, arguments, {"f64", "f32"}, "The type to compute in; f64 by default");
   command.add_flag("--transpose", arguments.transpose, "Multiply by the transpose");
-  command.add_option_function<std::string>("--format", [](const std::string&) {}, "How the matrix is stored; auto is csr")
+  command
+      .add_option_function<std::string>(
+          "--format", [](const std::string&) {}, "How the matrix is stored; auto is csr")
       ->check(CLI::IsMember({"auto", "csr"}))
       ->type_name("");
   add_shared(command, arguments);
 }
 
 void add_gemm(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "gemm", "Multiply two dense matrices, in their own type",
-                                  "a.npy b.npy -o c.npy --device cuda");
+  CLI::App& command =
+      add_command(app, arguments, "gemm", "Multiply two dense matrices, in their own type",
+                  "a.npy b.npy -o c.npy --device cuda");
   add_input(command, arguments, "A", "M x K: .npy, .mtx or .txt")->required();
   add_input(command, arguments, "B", "K x N")->required();
   add_array_output(command, arguments);
@@ -89,61 +105,83 @@ void add_mlp(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, "mlp", "Run a multilayer perceptron",
                                   "model.onnx images.npy -o scores.npy --verify");
   add_input(command, arguments, "MODEL", "ONNX, safetensors or .npz")->required();
-  add_input(command, arguments, "X", "One sample, or one per row; converted to the model's type")->required();
+  add_input(command, arguments, "X", "One sample, or one per row; converted to the model's type")
+      ->required();
   add_array_output(command, arguments);
-  command.add_option("--activation", arguments.activation,
-                     "Between layers: relu (the default), leaky_relu[:SLOPE], sigmoid, tanh, softmax, none")
+  command
+      .add_option(
+          "--activation", arguments.activation,
+          "Between layers: relu (the default), leaky_relu[:SLOPE], sigmoid, tanh, softmax, none")
       ->type_name("NAME");
-  command.add_option("--final-activation", arguments.final_activation, "After the last layer; none by default")
+  command
+      .add_option("--final-activation", arguments.final_activation,
+                  "After the last layer; none by default")
       ->type_name("NAME");
   add_shared(command, arguments);
 }
 
 void add_sobel(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "sobel", "Find the edges in PNG images", "photos/*.png -o edges/");
+  CLI::App& command = add_command(app, arguments, "sobel", "Find the edges in PNG images",
+                                  "photos/*.png -o edges/");
   command.add_option("IMAGE", arguments.inputs, "PNG files of any form")->required()->type_name("");
-  command.add_option("-o,--output", arguments.output, "NAME.sobel.png beside each image by default")
+  command
+      .add_option("-o,--output", arguments.output, "NAME.sobel.png beside each image by default")
       ->type_name("FILE_OR_FOLDER");
-  command.add_option("--scale", arguments.scale, "Multiplies the gradient; 1 by default")->check(CLI::Number)->option_text("FACTOR");
-  command.add_option("--anchor", arguments.anchor, "center (the default), or corner for Kalray's window")
+  command.add_option("--scale", arguments.scale, "Multiplies the gradient; 1 by default")
+      ->check(CLI::Number)
+      ->option_text("FACTOR");
+  command
+      .add_option("--anchor", arguments.anchor,
+                  "center (the default), or corner for Kalray's window")
       ->type_name("NAME");
   add_shared(command, arguments);
 }
 
 void add_algorithm(CLI::App& command, Arguments& arguments) {
-  command.add_option("--algorithm", arguments.algorithm, "The checksum: sum32 (the default) or crc32")->type_name("NAME");
+  command
+      .add_option("--algorithm", arguments.algorithm, "The checksum: sum32 (the default) or crc32")
+      ->type_name("NAME");
 }
 
 void add_checksum(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "checksum", "Print a checksum of each file", "--algorithm crc32 data.bin");
-  command.add_option("FILE", arguments.inputs, "Files or pipes; - is standard input")->required()->type_name("");
+  CLI::App& command = add_command(app, arguments, "checksum", "Print a checksum of each file",
+                                  "--algorithm crc32 data.bin");
+  command.add_option("FILE", arguments.inputs, "Files or pipes; - is standard input")
+      ->required()
+      ->type_name("");
   add_algorithm(command, arguments);
   add_shared(command, arguments);
 }
 
 void add_bench(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(app, arguments, "bench", "Time workloads, cold and hot, and verify them",
-                                  "gemm --size 1024,4096 --device all --variant all");
+  CLI::App& command =
+      add_command(app, arguments, "bench", "Time workloads, cold and hot, and verify them",
+                  "gemm --size 1024,4096 --device all --variant all");
   command.add_option("WORKLOAD", arguments.workloads, "All five by default")
       ->check(CLI::IsMember(std::vector<std::string>(kWorkloads.begin(), kWorkloads.end())))
       ->type_name("");
-  auto* size = command.add_option("--size", arguments.sizes,
-                                  "Generated inputs, separated by commas:\n"
-                                  "  spmv      [stencil:]SIDE or power-law:ROWS\n"
-                                  "  gemm      N or MxNxK\n"
-                                  "  mlp       WIDTH-WIDTH-...[@BATCH] or prim:ROWSxCOLUMNS\n"
-                                  "  sobel     SIDE or WIDTHxHEIGHT\n"
-                                  "  checksum  BYTES, with K, M or G if you like")
+  auto* size = command
+                   .add_option("--size", arguments.sizes,
+                               "Generated inputs, separated by commas:\n"
+                               "  spmv      [stencil:]SIDE or power-law:ROWS\n"
+                               "  gemm      N or MxNxK\n"
+                               "  mlp       WIDTH-WIDTH-...[@BATCH] or prim:ROWSxCOLUMNS\n"
+                               "  sobel     SIDE or WIDTHxHEIGHT\n"
+                               "  checksum  BYTES, with K, M or G if you like")
                    ->delimiter(',')
                    ->option_text("SIZE,...");
-  command.add_option("--input", arguments.inputs, "Your own files, as the workload's command takes them")
+  command
+      .add_option("--input", arguments.inputs,
+                  "Your own files, as the workload's command takes them")
       ->excludes(size)
       ->option_text("FILE...");
   add_dtype(command, arguments, {"f32", "f64", "i32"}, "f64 for spmv and f32 otherwise by default");
   add_algorithm(command, arguments);
-  command.add_option("--warmup", arguments.warmup, "Untimed runs after the cold one; 2 by default")->type_name("N");
+  command.add_option("--warmup", arguments.warmup, "Untimed runs after the cold one; 2 by default")
+      ->type_name("N");
   command.add_option("--repeat", arguments.repeat, "Timed runs; 10 by default")->type_name("N");
-  command.add_option("--seed", arguments.seed, "For generated inputs; 1 by default")->type_name("N");
+  command.add_option("--seed", arguments.seed, "For generated inputs; 1 by default")
+      ->type_name("N");
   add_shared(command, arguments);
 }
 
@@ -153,10 +191,15 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
   CLI::App app("Five workloads on CPUs and GPUs, verified and timed phase by phase.", "ferry");
   app.set_version_flag("--version", "ferry " + std::string(version()));
-  app.footer("Exit status: 0 done, 1 wrong result, 2 bad usage, input or output, 3 device missing or failed.");
+  app.footer(
+      "Exit status: 0 done, 1 wrong result, 2 bad usage, input or output, 3 device missing or "
+      "failed.");
   app.require_subcommand(0, 1);
-  for (const auto add : {add_spmv, add_gemm, add_mlp, add_sobel, add_checksum, add_bench}) add(app, arguments);
-  add_json(add_command(app, arguments, "devices", "List devices, and why any is unavailable", "--json"), arguments);
+  for (const auto add : {add_spmv, add_gemm, add_mlp, add_sobel, add_checksum, add_bench})
+    add(app, arguments);
+  add_json(
+      add_command(app, arguments, "devices", "List devices, and why any is unavailable", "--json"),
+      arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

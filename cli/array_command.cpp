@@ -11,7 +11,8 @@ ArrayFormat output_format(const Arguments& arguments) {
     return ArrayFormat::parboil_output;
   }
   if (named) return *named;
-  throw InputError(arguments.output + ": unknown output format; expected .npy, .mtx, .txt, .out or .bin");
+  throw InputError(arguments.output +
+                   ": unknown output format; expected .npy, .mtx, .txt, .out or .bin");
 }
 
 }  // namespace
@@ -20,7 +21,8 @@ Status run_array_command(const Arguments& arguments) {
   const ArrayFormat format = output_format(arguments);
   Report report;
   const Device device = open_device(arguments, report);
-  const Job job = report.timeline.measure(Phase::read, [&] { return read_job(arguments.command, arguments); });
+  const Job job =
+      report.timeline.measure(Phase::read, [&] { return read_job(arguments.command, arguments); });
   const Array result = run(job, device, {arguments.variant, arguments.verify}, report);
   if (report.failures() == 0) {
     report.timeline.measure(Phase::write, [&] {

@@ -11,11 +11,12 @@ namespace {
 using Names = std::vector<std::string>;
 
 const Names& default_sizes(const std::string& workload) {
-  static const std::map<std::string, Names> kSizes{{"spmv", {"stencil:64", "power-law:256K"}},
-                                                   {"gemm", {"2048"}},
-                                                   {"mlp", {"784-256-128-10@1", "784-256-128-10@8192"}},
-                                                   {"sobel", {"3840x2160"}},
-                                                   {"checksum", {"256M"}}};
+  static const std::map<std::string, Names> kSizes{
+      {"spmv", {"stencil:64", "power-law:256K"}},
+      {"gemm", {"2048"}},
+      {"mlp", {"784-256-128-10@1", "784-256-128-10@8192"}},
+      {"sobel", {"3840x2160"}},
+      {"checksum", {"256M"}}};
   return kSizes.at(workload);
 }
 
@@ -32,7 +33,8 @@ std::vector<Device> chosen_devices(const std::string& name) {
 }  // namespace
 
 Status run_bench(const Arguments& arguments) {
-  const Names workloads = arguments.workloads.empty() ? Names(kWorkloads.begin(), kWorkloads.end()) : arguments.workloads;
+  const Names workloads = arguments.workloads.empty() ? Names(kWorkloads.begin(), kWorkloads.end())
+                                                      : arguments.workloads;
   if (workloads.size() > 1 && !(arguments.inputs.empty() && arguments.sizes.empty())) {
     throw InputError("--size and --input describe one workload; name it, as in 'ferry bench gemm'");
   }
@@ -40,7 +42,8 @@ Status run_bench(const Arguments& arguments) {
   std::vector<BenchResult> results;
   const auto time_job = [&](const Job& job) {
     for (const Device& device : chosen) {
-      for (const std::string& variant : arguments.variant == "all" ? device.variants(job.workload) : Names{arguments.variant}) {
+      for (const std::string& variant :
+           arguments.variant == "all" ? device.variants(job.workload) : Names{arguments.variant}) {
         results.push_back(bench(job, device, {variant, arguments.warmup, arguments.repeat}));
       }
     }
@@ -50,7 +53,8 @@ Status run_bench(const Arguments& arguments) {
       time_job(read_job(workload, arguments));
       continue;
     }
-    for (const std::string& size : arguments.sizes.empty() ? default_sizes(workload) : arguments.sizes) {
+    for (const std::string& size :
+         arguments.sizes.empty() ? default_sizes(workload) : arguments.sizes) {
       time_job(generate_job(workload, size, arguments));
     }
   }

@@ -15,7 +15,8 @@ Status run_devices(const Arguments& arguments) {
     if (!info.available) continue;
     for (const std::string_view workload : kWorkloads) {
       const std::vector<std::string> variants = Device(info.name).variants(workload);
-      if (variants.size() > 1) fmt::print("{:11}{} variants: {}\n", "", workload, fmt::join(variants, ", "));
+      if (variants.size() > 1)
+        fmt::print("{:11}{} variants: {}\n", "", workload, fmt::join(variants, ", "));
     }
   }
   return kDone;

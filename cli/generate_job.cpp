@@ -10,7 +10,8 @@ namespace {
 /// A `--size`, read from left to right.
 class Size {
  public:
-  Size(std::string_view workload, std::string_view text) : workload_(workload), text_(text), rest_(text) {}
+  Size(std::string_view workload, std::string_view text)
+      : workload_(workload), text_(text), rest_(text) {}
 
   bool skip(std::string_view prefix) {
     const bool found = rest_.starts_with(prefix);
@@ -51,7 +52,8 @@ class Size {
 
  private:
   [[noreturn]] void refuse() const {
-    throw InputError(fmt::format("'{}' is no size for {}; see 'ferry bench --help'", text_, workload_));
+    throw InputError(
+        fmt::format("'{}' is no size for {}; see 'ferry bench --help'", text_, workload_));
   }
 
   std::string_view workload_;
@@ -62,7 +64,8 @@ class Size {
 Job generate_spmv(Size& size, DType dtype, std::uint64_t seed) {
   const bool is_stencil = !size.skip("power-law:");
   if (is_stencil) size.skip("stencil:");
-  const Csr matrix = (is_stencil ? generate::stencil : generate::power_law)(size.lengths(1)[0], dtype, seed);
+  const Csr matrix =
+      (is_stencil ? generate::stencil : generate::power_law)(size.lengths(1)[0], dtype, seed);
   Job job = spmv_job(matrix, generate::random({dtype, {matrix.cols()}}, ~seed));
   job.description = (is_stencil ? "stencil " : "power law ") + job.description;
   return job;
@@ -78,7 +81,8 @@ Job generate_mlp(Size& size, DType dtype, std::uint64_t seed) {
   const std::vector<std::int64_t> widths = size.numbers("-");
   const std::int64_t batch = size.skip("@") ? size.number() : 1;
   size.require(widths.size() >= 2);
-  return mlp_job(generate::model(widths, dtype, seed), generate::random({dtype, {batch, widths[0]}}, seed));
+  return mlp_job(generate::model(widths, dtype, seed),
+                 generate::random({dtype, {batch, widths[0]}}, seed));
 }
 
 }  // namespace
@@ -87,7 +91,8 @@ Job generate_job(const std::string& workload, std::string_view text, const Argum
   Size size(workload, text);
   const std::uint64_t seed = arguments.seed;
   if (workload == "checksum") {
-    return checksum_job(generate::random({DType::u8, {size.lengths(1)[0]}}, seed), parse_algorithm(arguments.algorithm));
+    return checksum_job(generate::random({DType::u8, {size.lengths(1)[0]}}, seed),
+                        parse_algorithm(arguments.algorithm));
   }
   if (workload == "sobel") {
     const auto sides = size.lengths(2);
@@ -97,7 +102,8 @@ Job generate_job(const std::string& workload, std::string_view text, const Argum
   if (workload == "spmv") return generate_spmv(size, dtype, seed);
   if (workload == "mlp") return generate_mlp(size, dtype, seed);
   const auto mnk = size.lengths(3);
-  return gemm_job(generate::random({dtype, {mnk[0], mnk[2]}}, seed), generate::random({dtype, {mnk[2], mnk[1]}}, ~seed));
+  return gemm_job(generate::random({dtype, {mnk[0], mnk[2]}}, seed),
+                  generate::random({dtype, {mnk[2], mnk[1]}}, ~seed));
 }
 
 }  // namespace ferry::cli

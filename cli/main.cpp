@@ -29,7 +29,8 @@ void print_error(std::string_view message) {
 }
 
 Device open_device(const Arguments& arguments, Report& report) {
-  const Device device = report.timeline.measure(Phase::start, [&] { return Device(arguments.device); });
+  const Device device =
+      report.timeline.measure(Phase::start, [&] { return Device(arguments.device); });
   report.workload = arguments.command;
   report.device = device.name();
   return device;

@@ -16,10 +16,12 @@ auto about(std::span<const std::string> files, const Work& work) {
 }
 
 template <class Result>
-Result read_and_warn(Result (*read)(const std::filesystem::path&, Warnings*), const std::string& path) {
+Result read_and_warn(Result (*read)(const std::filesystem::path&, Warnings*),
+                     const std::string& path) {
   Warnings warnings;
   Result result = read(path, &warnings);
-  for (const std::string& warning : warnings) fmt::print(stderr, "ferry: warning: {}: {}\n", path, warning);
+  for (const std::string& warning : warnings)
+    fmt::print(stderr, "ferry: warning: {}: {}\n", path, warning);
   return result;
 }
 
@@ -28,9 +30,11 @@ Array read_as(const std::string& path, DType dtype) {
   return array.dtype == dtype ? array : about({&path, 1}, [&] { return convert(array, dtype); });
 }
 
-/// Text and Matrix Market have no vectors, so one that runs the other way along `axis` is taken too.
+/// Text and Matrix Market have no vectors, so one that runs the other way along `axis` is taken
+/// too.
 Array as_vector_if_turned(const Array& array, int axis, std::int64_t length) {
-  const bool turned = array.rank() == 2 && length != 1 && array.shape[axis] == 1 && array.shape[1 - axis] == length;
+  const bool turned =
+      array.rank() == 2 && length != 1 && array.shape[axis] == 1 && array.shape[1 - axis] == length;
   return turned ? Array(array, array.at(axis, 0)) : array;
 }
 
@@ -42,8 +46,9 @@ Job read_spmv(const Arguments& arguments) {
     return (arguments.transpose ? stored.transposed() : stored).with_dtype(dtype);
   });
   const double one = 1;
-  const Array x = files.size() > 1 ? as_vector_if_turned(read_as(files[1], dtype), 0, matrix.cols())
-                                   : convert(ConstView(&one, DType::f64, {matrix.cols()}, {0}), dtype);
+  const Array x = files.size() > 1
+                      ? as_vector_if_turned(read_as(files[1], dtype), 0, matrix.cols())
+                      : convert(ConstView(&one, DType::f64, {matrix.cols()}, {0}), dtype);
   return about(files, [&] { return spmv_job(matrix, x); });
 }
 
@@ -52,15 +57,17 @@ Job read_gemm(const Arguments& arguments) {
     return array.rank() == 1 ? Array(array, array.with_axis(new_axis)) : array;
   };
   const Array a = as_matrix(read_and_warn(read_array, arguments.inputs[0]), 0);
-  const Array b = arguments.inputs.size() > 1 ? as_matrix(read_and_warn(read_array, arguments.inputs[1]), 1)
-                                              : Array(a, a.transposed());
+  const Array b = arguments.inputs.size() > 1
+                      ? as_matrix(read_and_warn(read_array, arguments.inputs[1]), 1)
+                      : Array(a, a.transposed());
   return about(arguments.inputs, [&] { return gemm_job(a, b); });
 }
 
 Job read_mlp(const Arguments& arguments) {
   ModelOptions options;
   if (arguments.activation) options.activation = Activation::parse(*arguments.activation);
-  if (arguments.final_activation) options.final_activation = Activation::parse(*arguments.final_activation);
+  if (arguments.final_activation)
+    options.final_activation = Activation::parse(*arguments.final_activation);
   const Model model = read_model(arguments.inputs[0], options);
   const std::int64_t width = model.layers.front().inputs();
   const Array x = arguments.inputs.size() > 1
@@ -72,7 +79,8 @@ Job read_mlp(const Arguments& arguments) {
 }  // namespace
 
 DType chosen_dtype(const std::string& workload, const Arguments& arguments) {
-  if (arguments.dtype.empty()) return workload == "spmv" && !arguments.parboil ? DType::f64 : DType::f32;
+  if (arguments.dtype.empty())
+    return workload == "spmv" && !arguments.parboil ? DType::f64 : DType::f32;
   if (arguments.dtype != "i32") return arguments.dtype == "f32" ? DType::f32 : DType::f64;
   if (workload != "mlp") throw InputError("--dtype i32 is for mlp alone");
   return DType::i32;
@@ -81,12 +89,14 @@ DType chosen_dtype(const std::string& workload, const Arguments& arguments) {
 Job read_job(const std::string& workload, const Arguments& arguments) {
   const std::size_t most_files = workload == "sobel" || workload == "checksum" ? 1 : 2;
   if (arguments.inputs.size() > most_files) {
-    throw InputError(fmt::format("{} takes at most {} here, got {} files", workload, most_files, arguments.inputs.size()));
+    throw InputError(fmt::format("{} takes at most {} here, got {} files", workload, most_files,
+                                 arguments.inputs.size()));
   }
   if (workload == "spmv") return read_spmv(arguments);
   if (workload == "gemm") return read_gemm(arguments);
   if (workload == "mlp") return read_mlp(arguments);
-  if (workload == "checksum") return checksum_job(read_bytes(arguments.inputs[0]), parse_algorithm(arguments.algorithm));
+  if (workload == "checksum")
+    return checksum_job(read_bytes(arguments.inputs[0]), parse_algorithm(arguments.algorithm));
   const SobelOptions options{arguments.scale, parse_anchor(arguments.anchor)};
   return sobel_job(read_image(arguments.inputs[0]), options);
 }

@@ -19,4 +19,8 @@ if(FERRY_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES ENVIRONMENT
     "FERRY_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  add_test(NAME wheel COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/wheel-test)
+  # With the same launcher, the wheel's build finds this one's objects in the cache.
+  set_tests_properties(wheel PROPERTIES ENVIRONMENT
+    "CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER};CMAKE_CUDA_COMPILER_LAUNCHER=${CMAKE_CUDA_COMPILER_LAUNCHER}")
 endif()

@@ -23,7 +23,8 @@ class ZeroSpmv : public backend::SpmvPlan {
   std::int64_t bytes_;
 };
 
-std::unique_ptr<backend::MlpPlan> plan_with_tf32_weights(const std::vector<backend::DenseLayer>& exact) {
+std::unique_ptr<backend::MlpPlan> plan_with_tf32_weights(
+    const std::vector<backend::DenseLayer>& exact) {
   std::vector<backend::DenseLayer> layers = exact;
   for (backend::DenseLayer& layer : layers) {
     layer.weights = convert(layer.weights, DType::f32);
@@ -53,8 +54,10 @@ void checksum_off_by_one(const backend::ChecksumCall& call) {
 }  // namespace
 
 const backend::Entry ferry_backend{.find_devices = [] {
-  return backend::host_device(
-      "faulty", [] { return std::string("wrong on purpose"); },
-      {[](const Csr& matrix) -> std::unique_ptr<backend::SpmvPlan> { return std::make_unique<ZeroSpmv>(matrix); },
-       gemm_without_last_term, plan_with_tf32_weights, sobel_with_wrong_pixel, checksum_off_by_one});
+  return backend::host_device("faulty", [] { return std::string("wrong on purpose"); },
+                              {[](const Csr& matrix) -> std::unique_ptr<backend::SpmvPlan> {
+                                 return std::make_unique<ZeroSpmv>(matrix);
+                               },
+                               gemm_without_last_term, plan_with_tf32_weights,
+                               sobel_with_wrong_pixel, checksum_off_by_one});
 }};

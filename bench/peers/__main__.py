@@ -31,7 +31,9 @@ def build_native_peers() -> Path:
     return folder
 
 
-def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rates: dict[str, float]) -> Result:
+def measure(
+    machine: Machine, workload: str, case: Case, bandwidth: float, rates: dict[str, float]
+) -> Result:
     calls = case.contenders | case.for_reference
     errors = {}
     for name, call in calls.items():
@@ -53,7 +55,9 @@ def measure(machine: Machine, workload: str, case: Case, bandwidth: float, rates
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python bench/peers", description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help='run cases that match, as "gemm 4096"')
+    parser.add_argument(
+        "pattern", nargs="?", default="", help='run cases that match, as "gemm 4096"'
+    )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--docs", type=Path, help="rewrite the table and chart in this folder")
     parser.add_argument("--native", type=Path, help="a finished build of bench/peers/native")
@@ -73,7 +77,10 @@ def main() -> None:
             results.append(result := measure(machine, workload, build(name), bandwidth, rates))
             print(report.speed_row(result), flush=True)
             if options.verbose:
-                each = (f"{n} {report.duration(s)} {result.errors[n]:.1e}" for n, s in result.seconds.items())
+                each = (
+                    f"{n} {report.duration(s)} {result.errors[n]:.1e}"
+                    for n, s in result.seconds.items()
+                )
                 print("    " + "; ".join(each), flush=True)
     if options.docs:
         report.write_docs(options.docs, machine.device, machine.description(), ceilings, results)

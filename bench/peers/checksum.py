@@ -33,7 +33,9 @@ def build(machine: Machine, size: int, algorithm: Literal["sum32", "crc32"], nam
         exact = zlib.crc32(machine.get(data))
         if not isinstance(machine, Gpu):
             contenders["zlib"] = lambda: zlib.crc32(data)
-    return Case(name, contenders, lambda output: float(machine.get(output).item() % 2**32 != exact), 0, size)
+    return Case(
+        name, contenders, lambda output: float(machine.get(output).item() % 2**32 != exact), 0, size
+    )
 
 
 def cases(machine: Machine) -> dict[str, Callable[[str], Case]]:

@@ -20,19 +20,42 @@ def cpu_peers(machine: Machine, a: Any, b: Any, c: Any) -> dict[str, Call]:
     (m, n), k, is_double = c.shape, len(b), a.itemsize == 8
     found: dict[str, Call] = {"OpenBLAS": lambda: np.matmul(a, b, out=c)}
     if hasattr(machine.native, "eigen_gemm"):
-        found["Eigen"] = void_call(machine.native.eigen_gemm, (is_double, m, n, k, *map(address, (a, b, c))), c)
+        found["Eigen"] = void_call(
+            machine.native.eigen_gemm, (is_double, m, n, k, *map(address, (a, b, c))), c
+        )
     if machine.mkl:
         scalar = ctypes.c_double if is_double else ctypes.c_float
         row_major, plain = 101, 111
-        arguments = row_major, plain, plain, m, n, k, scalar(1), address(a), k, address(b), n, scalar(0), address(c), n
-        found["MKL"] = void_call(machine.mkl.cblas_dgemm if is_double else machine.mkl.cblas_sgemm, arguments, c)
+        arguments = (
+            row_major,
+            plain,
+            plain,
+            m,
+            n,
+            k,
+            scalar(1),
+            address(a),
+            k,
+            address(b),
+            n,
+            scalar(0),
+            address(c),
+            n,
+        )
+        found["MKL"] = void_call(
+            machine.mkl.cblas_dgemm if is_double else machine.mkl.cblas_sgemm, arguments, c
+        )
     return found
 
 
 def build(machine: Machine, shape: tuple[int, int, int], kind: str, name: str) -> Case:
     m, n, k = shape
     dtype = "float64" if kind == "float64" else "float32"
-    a, b, c = machine.random((m, k), dtype), machine.random((k, n), dtype), machine.empty((m, n), dtype)
+    a, b, c = (
+        machine.random((m, k), dtype),
+        machine.random((k, n), dtype),
+        machine.empty((m, n), dtype),
+    )
     if kind == "same sign":
         a, b = abs(a) % 1, abs(b) % 1
     if kind == "wide range":
@@ -63,8 +86,17 @@ def cases(machine: Machine) -> dict[str, Callable[[str], Case]]:
     listed = [((side,) * 3, "float32") for side in sides]
     listed += [((m, 4096, 4096), "float32") for m in (1, 8, 16)]
     listed += [((4096, n, 4096), "float32") for n in (1, 8, 16)]
-    listed += [(shape, "float32") for shape in [(100, 3000, 3000), (5000, 3000, 40), (64, 64, 100_000)]]
+    listed += [
+        (shape, "float32") for shape in [(100, 3000, 3000), (5000, 3000, 40), (64, 64, 100_000)]
+    ]
     listed += [((side,) * 3, "float64") for side in (1000, 4096 if on_gpu else 2048)]
     if on_gpu:
-        listed += [((1024,) * 3, "same sign"), ((4096,) * 3, "same sign"), ((4096,) * 3, "wide range")]
-    return {f"{' x '.join(map(str, shape))}, {kind}": partial(build, machine, shape, kind) for shape, kind in listed}
+        listed += [
+            ((1024,) * 3, "same sign"),
+            ((4096,) * 3, "same sign"),
+            ((4096,) * 3, "wide range"),
+        ]
+    return {
+        f"{' x '.join(map(str, shape))}, {kind}": partial(build, machine, shape, kind)
+        for shape, kind in listed
+    }

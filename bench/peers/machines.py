@@ -32,7 +32,9 @@ class Machine:
         self.mkl = ctypes.CDLL(str(mkl)) if mkl and self.device == "cpu" else None
 
     def description(self) -> str:
-        return str(next(d["description"] for d in ferry.devices() if d["name"].startswith(self.device)))
+        return str(
+            next(d["description"] for d in ferry.devices() if d["name"].startswith(self.device))
+        )
 
     def put(self, array: Any) -> Any:
         return array
@@ -42,7 +44,9 @@ class Machine:
 
     def random(self, shape: tuple[int, ...], dtype: str) -> Any:
         if dtype == "uint8":
-            return np.frombuffer(self.rng.bytes(int(np.prod(shape))), np.uint8).reshape(shape).copy()
+            return (
+                np.frombuffer(self.rng.bytes(int(np.prod(shape))), np.uint8).reshape(shape).copy()
+            )
         return self.rng.standard_normal(shape, np.dtype(dtype))
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
@@ -94,7 +98,11 @@ class Machine:
         self.native.multiply_and_add.restype = ctypes.c_double
 
         def work() -> float:
-            return float(self.native.multiply_and_add(ctypes.c_int64(10**7), ctypes.c_float(0.5), address(sink)))
+            return float(
+                self.native.multiply_and_add(
+                    ctypes.c_int64(10**7), ctypes.c_float(0.5), address(sink)
+                )
+            )
 
         rate = work() / self.seconds({"work": work})["work"]
         return {"float32": rate, "float64": rate / 2}
@@ -168,8 +176,13 @@ class Gpu(Machine):
     def operations_per_second(self) -> dict[str, float]:
         """Return cuBLAS's best rates. A float32 product takes three of float16."""
         halves, doubles = (self.random((8192, 8192), dtype) for dtype in ("float16", "float64"))
-        seconds = self.seconds({"half": lambda: halves @ halves, "double": lambda: doubles @ doubles})
-        return {"float32": 2 * 8192**3 / 3 / seconds["half"], "float64": 2 * 8192**3 / seconds["double"]}
+        seconds = self.seconds(
+            {"half": lambda: halves @ halves, "double": lambda: doubles @ doubles}
+        )
+        return {
+            "float32": 2 * 8192**3 / 3 / seconds["half"],
+            "float64": 2 * 8192**3 / seconds["double"],
+        }
 
 
 def native_call(function: Any, arguments: tuple[Any, ...], output: Any) -> Call:

@@ -31,7 +31,11 @@ def torch_call(layers: Layers, x: Any) -> Call:
     def call() -> Any:
         values = first
         for index, (weights, bias) in enumerate(tensors):
-            values = torch.nn.functional.linear(values[:, : weights.shape[1]] if values.shape[1] > weights.shape[1] else values, weights, bias)
+            values = torch.nn.functional.linear(
+                values[:, : weights.shape[1]] if values.shape[1] > weights.shape[1] else values,
+                weights,
+                bias,
+            )
             if index + 1 < len(tensors):
                 values.relu_()
         return values
@@ -45,12 +49,18 @@ def onnx_runtime_call(layers: Layers, x: Any) -> Call:
 
     nodes, constants = [], []
     for i, (weights, bias) in enumerate(layers):
-        constants += [numpy_helper.from_array(weights, f"w{i}"), numpy_helper.from_array(bias, f"b{i}")]
+        constants += [
+            numpy_helper.from_array(weights, f"w{i}"),
+            numpy_helper.from_array(bias, f"b{i}"),
+        ]
         nodes += [
             helper.make_node("Gemm", [f"x{i}", f"w{i}", f"b{i}"], [f"y{i}"], transB=1),
             helper.make_node("Relu", [f"y{i}"], [f"x{i + 1}"]),
         ]
-    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("x0", f"y{len(layers) - 1}")]
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)]
+        for name in ("x0", f"y{len(layers) - 1}")
+    ]
     graph = helper.make_graph(nodes[:-1], "mlp", ends[0], ends[1], constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     session = onnxruntime.InferenceSession(model.SerializeToString())
@@ -71,13 +81,17 @@ def make_layers(rng: Any, widths: list[int], kind: str) -> Layers:
     layers = []
     for index, (inputs, outputs) in enumerate(pairwise(widths)):
         if kind == "float32":
-            weights = rng.standard_normal((outputs, inputs), np.float32) * np.float32((2 / inputs) ** 0.5)
+            weights = rng.standard_normal((outputs, inputs), np.float32) * np.float32(
+                (2 / inputs) ** 0.5
+            )
         elif kind == "PrIM":
             position = np.arange(outputs * widths[0], dtype=np.int32).reshape(outputs, -1)
             weights = (position % 100 >= 98) * ((position + index) % 2)
         else:
             limits = np.iinfo(kind)
-            weights = rng.integers(limits.min, limits.max, (outputs, inputs), np.int32, endpoint=True)
+            weights = rng.integers(
+                limits.min, limits.max, (outputs, inputs), np.int32, endpoint=True
+            )
         layers.append((weights, weights[:, 0] * (kind != "PrIM")))
     return layers
 
@@ -85,10 +99,16 @@ def make_layers(rng: Any, widths: list[int], kind: str) -> Layers:
 def build(machine: Machine, widths: list[int], batch: int, kind: str, name: str) -> Case:
     layers = make_layers(machine.rng, widths, kind)
     floats = machine.random((batch, widths[0]), "float32")
-    x = floats if kind == "float32" else machine.put(machine.rng.integers(0, 9, floats.shape, np.int32))
+    x = (
+        floats
+        if kind == "float32"
+        else machine.put(machine.rng.integers(0, 9, floats.shape, np.int32))
+    )
     y = machine.empty((batch, widths[-1]), "float32" if kind == "float32" else "int32")
     start = time.perf_counter()
-    network = ferry.MLP(*zip(*layers, strict=True), takes_leading_outputs=True, device=machine.device)
+    network = ferry.MLP(
+        *zip(*layers, strict=True), takes_leading_outputs=True, device=machine.device
+    )
     plan_seconds = time.perf_counter() - start
 
     # No library has a fast int32 product, so peers run an integer network in float32.

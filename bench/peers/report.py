@@ -25,7 +25,9 @@ def markdown_row(*cells: str) -> str:
 
 
 SPEED_HEADER = (
-    markdown_row("Workload", "Case", "ferry", "Best peer", "Ratio", "Of ceiling", "Plan, calls to repay")
+    markdown_row(
+        "Workload", "Case", "ferry", "Best peer", "Ratio", "Of ceiling", "Plan, calls to repay"
+    )
     + "\n|---|---|--:|---|--:|--:|--:|"
 )
 
@@ -52,7 +54,9 @@ def error_table(results: list[Result]) -> list[str]:
     lines = ["", "GEMM's relative error beside its time:", "", markdown_row("Case", *names)]
     lines.append("|---|" + "--:|" * len(names))
     for r in squares:
-        lines.append(markdown_row(r.name, *(f"{r.errors[n]:.1e} in {duration(r.seconds[n])}" for n in names)))
+        lines.append(
+            markdown_row(r.name, *(f"{r.errors[n]:.1e} in {duration(r.seconds[n])}" for n in names))
+        )
     return lines
 
 
@@ -77,7 +81,9 @@ def draw_chart(results: list[Result], title: str, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
-def write_docs(folder: Path, device: str, hardware: str, ceilings: str, results: list[Result]) -> None:
+def write_docs(
+    folder: Path, device: str, hardware: str, ceilings: str, results: list[Result]
+) -> None:
     """Replace this device's part of performance.md, and its chart."""
     chart = f"performance-{device}.svg"
     draw_chart(results, hardware, folder / chart)

@@ -20,7 +20,9 @@ def opencv_calls(image: Any, edges: Any) -> dict[str, Call]:
         rows = image[first : top + count + 1]
         gx = cv2.Sobel(rows, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE)
         gy = cv2.Sobel(rows, cv2.CV_32F, 0, 1, borderType=cv2.BORDER_REPLICATE)
-        cv2.convertScaleAbs(cv2.magnitude(gx, gy, gx)[top - first :][:count], edges[top : top + count])
+        cv2.convertScaleAbs(
+            cv2.magnitude(gx, gy, gx)[top - first :][:count], edges[top : top + count]
+        )
 
     def whole() -> Any:
         filter_rows(0, len(image))
@@ -38,7 +40,9 @@ def opencv_calls(image: Any, edges: Any) -> dict[str, Call]:
         list(pool.map(work, range(threads)))
         return edges
 
-    return {"OpenCV": whole} | {f"OpenCV, {rows}-row strips": partial(in_strips, rows) for rows in (16, 32, 64)}
+    return {"OpenCV": whole} | {
+        f"OpenCV, {rows}-row strips": partial(in_strips, rows) for rows in (16, 32, 64)
+    }
 
 
 def build(machine: Machine, width: int, height: int, name: str) -> Case:
@@ -53,7 +57,9 @@ def build(machine: Machine, width: int, height: int, name: str) -> Case:
         contenders |= opencv_calls(image, edges)
 
     band = machine.get(image[:201]).astype(np.float64)
-    exact = np.hypot(*(ndimage.sobel(band, axis, mode="nearest") for axis in (0, 1)))[:200].clip(0, 255)
+    exact = np.hypot(*(ndimage.sobel(band, axis, mode="nearest") for axis in (0, 1)))[:200].clip(
+        0, 255
+    )
     return Case(
         name,
         contenders,
@@ -65,4 +71,6 @@ def build(machine: Machine, width: int, height: int, name: str) -> Case:
 
 def cases(machine: Machine) -> dict[str, Callable[[str], Case]]:
     sizes = [(640, 480), (3840, 2160), (4001, 3001), (7680, 4320), (16384, 16384)]
-    return {f"{width} x {height}": partial(build, machine, width, height) for width, height in sizes}
+    return {
+        f"{width} x {height}": partial(build, machine, width, height) for width, height in sizes
+    }

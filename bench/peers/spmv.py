@@ -17,7 +17,11 @@ def stencil(side: int) -> Any:
     line = sp.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(side, side), format="csr")
     plane = sp.kron(line, line, "csr")
     return sp.block_array(
-        [[plane if abs(i - j) <= 1 else sp.csr_array(plane.shape) for j in range(side)] for i in range(side)], format="csr"
+        [
+            [plane if abs(i - j) <= 1 else sp.csr_array(plane.shape) for j in range(side)]
+            for i in range(side)
+        ],
+        format="csr",
     )
 
 
@@ -48,7 +52,9 @@ def mkl_product(mkl: Any, matrix: Any, x: Any, y: Any) -> Call:
     letter, scalar = ("d", ctypes.c_double) if x.dtype == np.float64 else ("s", ctypes.c_float)
     handle = ctypes.c_void_p()
     arrays = matrix.indptr, matrix.indptr[1:], matrix.indices, matrix.data
-    getattr(mkl, f"mkl_sparse_{letter}_create_csr")(ctypes.byref(handle), 0, *matrix.shape, *map(address, arrays))
+    getattr(mkl, f"mkl_sparse_{letter}_create_csr")(
+        ctypes.byref(handle), 0, *matrix.shape, *map(address, arrays)
+    )
     mkl.mkl_sparse_set_mv_hint(handle, not_transposed, general, 10_000)
     mkl.mkl_sparse_optimize(handle)
     arguments = not_transposed, scalar(1), handle, general, address(x), scalar(0), address(y)
@@ -62,14 +68,20 @@ def peers(machine: Machine, matrix: Any, x: Any, y: Any) -> dict[str, Call]:
         machine.native.cusparse_plan.restype = ctypes.c_void_p
 
         def planned(algorithm: int) -> Call:
-            plan = machine.native.cusparse_plan(is_double, algorithm, *matrix.shape, matrix.nnz, *map(address, arrays))
-            call = native_call(machine.native.cusparse_spmv, (machine.stream, ctypes.c_void_p(plan)), arrays)
+            plan = machine.native.cusparse_plan(
+                is_double, algorithm, *matrix.shape, matrix.nnz, *map(address, arrays)
+            )
+            call = native_call(
+                machine.native.cusparse_spmv, (machine.stream, ctypes.c_void_p(plan)), arrays
+            )
             return lambda: call()[-1]
 
         return {f"cuSPARSE CSR {algorithm}": planned(algorithm) for algorithm in (1, 2)}
     found: dict[str, Call] = {"SciPy": lambda: matrix @ x}
     if hasattr(machine.native, "eigen_spmv"):
-        found["Eigen"] = void_call(machine.native.eigen_spmv, (is_double, *matrix.shape, *map(address, arrays)), y)
+        found["Eigen"] = void_call(
+            machine.native.eigen_spmv, (is_double, *matrix.shape, *map(address, arrays)), y
+        )
     if machine.mkl:
         found["MKL"] = mkl_product(machine.mkl, matrix, x, y)
     return found
@@ -78,7 +90,9 @@ def peers(machine: Machine, matrix: Any, x: Any, y: Any) -> dict[str, Call]:
 def build(machine: Machine, pattern_of: Callable[[], Any], dtype: str, name: str) -> Case:
     pattern = pattern_of()
     values = machine.get(machine.random((pattern.nnz,), dtype))
-    matrix = sp.csr_array((values, pattern.indices.astype("i4"), pattern.indptr.astype("i4")), pattern.shape)
+    matrix = sp.csr_array(
+        (values, pattern.indices.astype("i4"), pattern.indptr.astype("i4")), pattern.shape
+    )
     x, y = machine.random(matrix.shape[1:], dtype), machine.empty(matrix.shape[:1], dtype)
     start = time.perf_counter()
     planned = ferry.SparseMatrix(matrix, machine.device)

@@ -56,7 +56,8 @@ class MLP {
  public:
   MLP(const Queue& queue, const Model& model, const std::string& variant = "auto");
 
-  /// Runs one sample, or a batch. The trailing axes of `x` that hold `inputs()` values are a sample.
+  /// Runs one sample, or a batch. The trailing axes of `x` that hold `inputs()` values are a
+  /// sample.
   void run(const Queue& queue, const ConstView& x, const View& y) const;
   /// The same, in the memory where `x` lives.
   [[nodiscard]] Array run(const Queue& queue, const ConstView& x) const;

@@ -81,8 +81,7 @@ struct BasicView {
   /// A std::vector, std::span or std::array, as a one-dimensional host array.
   template <std::ranges::contiguous_range Range>
     requires std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Void*>
-  BasicView(Range&& values)
-      : BasicView(std::ranges::data(values), {std::ranges::ssize(values)}) {}
+  BasicView(Range&& values) : BasicView(std::ranges::data(values), {std::ranges::ssize(values)}) {}
   template <std::same_as<void> Mutable>
     requires std::is_const_v<Void>
   BasicView(const BasicView<Mutable>& view)

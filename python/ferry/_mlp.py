@@ -55,7 +55,9 @@ class MLP:
     ) -> None:
         count = len(weights)
         if biases is not None and len(biases) != count:
-            raise ValueError(f"expected a bias or None for each of {count} layers, got {len(biases)}")
+            raise ValueError(
+                f"expected a bias or None for each of {count} layers, got {len(biases)}"
+            )
         self._plan = _core.MLP(
             list(weights),
             [None] * count if biases is None else list(biases),
@@ -105,7 +107,9 @@ class MLP:
                 weights.append(step.weight.detach())
                 biases.append(None if step.bias is None else step.bias.detach())
                 activations.append("none")
-            elif weights or type(step) is not nn.Flatten or (step.start_dim, step.end_dim) != (1, -1):
+            elif (
+                weights or type(step) is not nn.Flatten or (step.start_dim, step.end_dim) != (1, -1)
+            ):
                 name = _torch_activation(step)
                 if activations[-1:] != ["none"]:
                     raise ValueError(f"expected {step!r} right after a Linear")

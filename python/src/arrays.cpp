@@ -12,9 +12,9 @@ using Code = nb::dlpack::dtype_code;
 constexpr int kTypeCount = static_cast<int>(DType::f64) + 1;
 
 /// In the order of DType.
-constexpr std::array<Code, kTypeCount> kCodes{Code::Bool,  Code::UInt,   Code::Int,  Code::UInt, Code::Int,
-                                              Code::Float, Code::Bfloat, Code::UInt, Code::Int,  Code::Float,
-                                              Code::UInt,  Code::Int,    Code::Float};
+constexpr std::array<Code, kTypeCount> kCodes{
+    Code::Bool, Code::UInt, Code::Int,   Code::UInt, Code::Int, Code::Float, Code::Bfloat,
+    Code::UInt, Code::Int,  Code::Float, Code::UInt, Code::Int, Code::Float};
 
 std::optional<DType> dtype_from(Code code, std::int64_t bytes) {
   for (int i = 0; i < kTypeCount; ++i) {
@@ -25,12 +25,23 @@ std::optional<DType> dtype_from(Code code, std::int64_t bytes) {
 
 /// From a format of Python's struct module, in native byte order.
 std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
-  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) format.remove_prefix(1);
+  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<'))
+    format.remove_prefix(1);
   if (format.size() != 1) return {};
   switch (format[0]) {
-    case 'e': case 'f': case 'd': return dtype_from(Code::Float, bytes);
-    case 'b': case 'h': case 'i': case 'l': case 'q': return dtype_from(Code::Int, bytes);
-    case 'B': case 'H': case 'I': case 'L': case 'Q': return dtype_from(Code::UInt, bytes);
+    case 'e':
+    case 'f':
+    case 'd': return dtype_from(Code::Float, bytes);
+    case 'b':
+    case 'h':
+    case 'i':
+    case 'l':
+    case 'q': return dtype_from(Code::Int, bytes);
+    case 'B':
+    case 'H':
+    case 'I':
+    case 'L':
+    case 'Q': return dtype_from(Code::UInt, bytes);
     case '?': return DType::boolean;
     default: return {};
   }
@@ -46,8 +57,11 @@ Device gpu(int index) {
   std::string found = nb::inst_name(array).c_str();
   const nb::object dtype = nb::getattr(array, "dtype", nb::none());
   if (!dtype.is_none()) found += std::string(" of ") + nb::str(nb::handle(dtype)).c_str();
-  throw TypeError((use == Borrowed::kWrite ? "expected out to be a writable array of real numbers in native byte order, got "
-                                           : "expected an array of real numbers, got ") + found);
+  throw TypeError(
+      (use == Borrowed::kWrite
+           ? "expected out to be a writable array of real numbers in native byte order, got "
+           : "expected an array of real numbers, got ") +
+      found);
 }
 
 }  // namespace
@@ -58,20 +72,26 @@ const Framework& Framework::of(nb::handle array) {
   const nb::handle type = array.type();
   if (const auto found = by_type->find(type.ptr()); found != by_type->end()) return found->second;
   const nb::object adapter = nb::module_::import_("ferry._frameworks").attr("adapter_for")(type);
-  const Framework framework{adapter.attr("export"), adapter.attr("normalise"), adapter.attr("empty"),
-                            adapter.attr("adopt"), adapter.attr("current_stream")};
+  const Framework framework{adapter.attr("export"), adapter.attr("normalise"),
+                            adapter.attr("empty"), adapter.attr("adopt"),
+                            adapter.attr("current_stream")};
   return by_type->try_emplace(type.inc_ref().ptr(), framework).first->second;
 }
 
 Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Framework::of(array)) {
   const auto borrow = [&](nb::handle exported) {
-    return PyCapsule_CheckExact(exported.ptr()) ? borrow_dlpack(exported) : borrow_buffer(exported, use);
+    return PyCapsule_CheckExact(exported.ptr()) ? borrow_dlpack(exported)
+                                                : borrow_buffer(exported, use);
   };
   if (use == kWrite && !framework_.adopt.is_none()) {
-    throw TypeError(std::string("expected out to be a mutable array, got ") + nb::inst_name(array).c_str());
+    throw TypeError(std::string("expected out to be a mutable array, got ") +
+                    nb::inst_name(array).c_str());
   }
-  if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array))) return;
-  if (use == kWrite || framework_.normalise.is_none() || !borrow(framework_.normalise(array, use == kReadBytes))) refuse(array, use);
+  if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array)))
+    return;
+  if (use == kWrite || framework_.normalise.is_none() ||
+      !borrow(framework_.normalise(array, use == kReadBytes)))
+    refuse(array, use);
 }
 
 Borrowed::~Borrowed() { PyBuffer_Release(&buffer_); }
@@ -83,8 +103,10 @@ bool Borrowed::borrow_buffer(nb::handle exported, Use use) {
     return false;
   }
   std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer_, PyBuffer_Release);
-  if (use == kWrite && buffer_.readonly != 0) throw InputError("expected out to be writable, got a read-only array");
-  const std::optional<DType> dtype = dtype_from(buffer_.format != nullptr ? buffer_.format : "B", buffer_.itemsize);
+  if (use == kWrite && buffer_.readonly != 0)
+    throw InputError("expected out to be writable, got a read-only array");
+  const std::optional<DType> dtype =
+      dtype_from(buffer_.format != nullptr ? buffer_.format : "B", buffer_.itemsize);
   if (!dtype) return false;
   view_ = View(buffer_.buf, *dtype, {}, {});
   for (int axis = 0; axis < buffer_.ndim; ++axis) {
@@ -99,7 +121,8 @@ bool Borrowed::borrow_buffer(nb::handle exported, Use use) {
 
 bool Borrowed::borrow_dlpack(nb::handle exported) {
   if (!nb::try_cast(exported, tensor_, false) || tensor_.dtype().lanes != 1) return false;
-  const std::optional<DType> dtype = dtype_from(static_cast<Code>(tensor_.dtype().code), tensor_.dtype().bits / 8);
+  const std::optional<DType> dtype =
+      dtype_from(static_cast<Code>(tensor_.dtype().code), tensor_.dtype().bits / 8);
   if (!dtype) return false;
   view_ = View(const_cast<void*>(tensor_.data()), *dtype, {}, {});
   for (std::size_t axis = 0; axis < tensor_.ndim(); ++axis) {
@@ -111,7 +134,8 @@ bool Borrowed::borrow_dlpack(nb::handle exported) {
     gpu_index_ = tensor_.device_id();
     view_.device = gpu(gpu_index_);
   } else if (place != nb::device::cpu::value && place != nb::device::cuda_host::value) {
-    throw InputError("expected an array on the CPU or a CUDA device, got DLPack device type " + std::to_string(place));
+    throw InputError("expected an array on the CPU or a CUDA device, got DLPack device type " +
+                     std::to_string(place));
   }
   return true;
 }
@@ -143,13 +167,15 @@ nb::handle python_name(DType dtype) {
 
 nb::object export_array(const Array& array) {
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  const nb::capsule owner(new Array(array), [](void* held) noexcept { delete static_cast<Array*>(held); });
+  const nb::capsule owner(new Array(array),
+                          [](void* held) noexcept { delete static_cast<Array*>(held); });
   const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(kCodes.at(static_cast<int>(array.dtype))),
                                 static_cast<std::uint8_t>(8 * size_of(array.dtype)), 1};
   const std::string place = array.device ? array.device->name() : "";
-  return nb::cast(nb::ndarray<nb::array_api>(array.data, shape.size(), shape.data(), owner, array.strides.begin(), dtype,
-                                             array.device ? nb::device::cuda::value : nb::device::cpu::value,
-                                             array.device ? std::stoi(place.substr(place.find(':') + 1)) : 0));
+  return nb::cast(nb::ndarray<nb::array_api>(
+      array.data, shape.size(), shape.data(), owner, array.strides.begin(), dtype,
+      array.device ? nb::device::cuda::value : nb::device::cpu::value,
+      array.device ? std::stoi(place.substr(place.find(':') + 1)) : 0));
 }
 
 }  // namespace ferry::python

@@ -38,7 +38,9 @@ Call::Call(const Borrowed& first, const Borrowed* second, nb::handle out)
   if (!out.is_none()) out_.emplace(out, Borrowed::kWrite);
 }
 
-std::array<const Borrowed*, 3> Call::arrays() const { return {&first_, second_, out_ ? &*out_ : nullptr}; }
+std::array<const Borrowed*, 3> Call::arrays() const {
+  return {&first_, second_, out_ ? &*out_ : nullptr};
+}
 
 std::optional<Device> Call::data_device() const {
   for (const Borrowed* array : arrays()) {
@@ -51,7 +53,8 @@ Queue Call::queue_on(const Device& device) {
   const Framework* leader = nullptr;
   std::uintptr_t chosen = 0;
   for (const Borrowed* array : arrays()) {
-    if (array == nullptr || array->view().device != device || &array->framework() == leader) continue;
+    if (array == nullptr || array->view().device != device || &array->framework() == leader)
+      continue;
     const std::optional<std::uintptr_t> stream = array->stream();
     if (stream && leader == nullptr) {
       leader = &array->framework();
@@ -67,7 +70,8 @@ Queue Call::queue_on(const Device& device) {
 const View& Call::prepare_result(const Queue& queue, const Spec& spec) {
   if (out_) return out_->view();
   const Framework& framework = first_.framework();
-  if (!framework.adopt.is_none()) return owned_.emplace(first_.view().device ? Array(queue, spec) : Array(spec));
+  if (!framework.adopt.is_none())
+    return owned_.emplace(first_.view().device ? Array(queue, spec) : Array(spec));
   result_ = framework.empty(first_.object(), tuple_of(spec.shape), python_name(spec.dtype));
   return out_.emplace(result_, Borrowed::kWrite).view();
 }

@@ -40,7 +40,8 @@ class Call {
       work(queue, view);
       if (must_wait_) queue.finish();
     }
-    return owned_ ? first_.framework().adopt(export_array(*owned_), python_name(result.dtype)) : result_;
+    return owned_ ? first_.framework().adopt(export_array(*owned_), python_name(result.dtype))
+                  : result_;
   }
 
  private:

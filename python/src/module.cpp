@@ -42,37 +42,47 @@ auto unlocked(const Work& work) {
   return work();
 }
 
-nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, double beta, nb::handle device,
-                     const std::string& variant) {
+nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, double beta,
+                     nb::handle device, const std::string& variant) {
   if (beta != 0 && out.is_none()) throw InputError("gemm: beta scales out, so out must be given");
   const Borrowed left(a);
   const Borrowed right(b);
   Call call(left, &right, out);
-  return call.run(choose_device(device, call.data_device()), gemm_result(left.view().spec(), right.view().spec()),
-                  [&](const Queue& queue, const View& c) { gemm(queue, left.view(), right.view(), c, {alpha, beta, variant}); });
+  return call.run(choose_device(device, call.data_device()),
+                  gemm_result(left.view().spec(), right.view().spec()),
+                  [&](const Queue& queue, const View& c) {
+                    gemm(queue, left.view(), right.view(), c, {alpha, beta, variant});
+                  });
 }
 
-nb::object call_sobel(nb::handle image, nb::handle out, double scale, std::string_view anchor, nb::handle device) {
+nb::object call_sobel(nb::handle image, nb::handle out, double scale, std::string_view anchor,
+                      nb::handle device) {
   const Borrowed pixels(image);
   Call call(pixels, nullptr, out);
   return call.run(choose_device(device, call.data_device()), sobel_result(pixels.view().spec()),
-                  [&](const Queue& queue, const View& edges) { sobel(queue, pixels.view(), edges, {scale, parse_anchor(anchor)}); });
+                  [&](const Queue& queue, const View& edges) {
+                    sobel(queue, pixels.view(), edges, {scale, parse_anchor(anchor)});
+                  });
 }
 
-nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name, nb::handle device) {
+nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name,
+                         nb::handle device) {
   const Algorithm algorithm = parse_algorithm(name);
   const Borrowed bytes(data, Borrowed::kReadBytes);
   Call call(bytes, nullptr, out);
   const Device chosen = choose_device(device, call.data_device());
   if (!out.is_none()) {
-    return call.run(chosen, {}, [&](const Queue& queue, const View& result) { checksum(queue, bytes.view(), result, algorithm); });
+    return call.run(chosen, {}, [&](const Queue& queue, const View& result) {
+      checksum(queue, bytes.view(), result, algorithm);
+    });
   }
   const Queue queue = call.queue_on(chosen);
   return nb::int_(unlocked([&] { return checksum(queue, bytes.view(), algorithm); }));
 }
 
 template <Csr (*kFactory)(const Dims&, const ConstView&, const ConstView&, const ConstView&)>
-Csr make_csr(const std::vector<std::int64_t>& lengths, nb::handle first, nb::handle second, nb::handle third) {
+Csr make_csr(const std::vector<std::int64_t>& lengths, nb::handle first, nb::handle second,
+             nb::handle third) {
   Dims shape;
   for (const std::int64_t length : lengths) shape.push_back(length);
   const Borrowed outer(first);
@@ -90,7 +100,8 @@ void bind_sparse(nb::module_& module) {
       .def("arrays", [](const Csr& matrix) {
         const DType index = matrix.entries() <= INT32_MAX ? DType::i32 : DType::i64;
         return nb::make_tuple(export_array(convert(matrix.values(), matrix.dtype())),
-                              export_array(convert(matrix.columns(), index)), export_array(convert(matrix.row_starts(), index)));
+                              export_array(convert(matrix.columns(), index)),
+                              export_array(convert(matrix.row_starts(), index)));
       });
   module.def("read_sparse", [](const Path& path) {
     Warnings warnings;
@@ -99,21 +110,31 @@ void bind_sparse(nb::module_& module) {
   });
 
   nb::class_<SparseMatrix>(module, "SparseMatrix")
-      .def("__init__", [](SparseMatrix* self, const Csr& matrix, std::string_view device) {
-        const Unlocked released;
-        new (self) SparseMatrix(Device(device), matrix);
-      })
-      .def("multiply", [](const SparseMatrix& matrix, nb::handle x, nb::handle out, double alpha, double beta, bool transpose) {
-        if (beta != 0 && out.is_none()) throw InputError("spmv: beta scales out, so out must be given");
-        const Borrowed input(x);
-        return Call(input, nullptr, out).run(matrix.device(), matrix.result_for(input.view().spec(), transpose),
-            [&](const Queue& queue, const View& y) { matrix.multiply(queue, input.view(), y, {alpha, beta, transpose}); });
-      }, "x"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a, "transpose"_a)
-      .def("set_values", [](SparseMatrix& matrix, nb::handle data) {
-        const Borrowed values(data);
-        const Queue queue = Call(values, nullptr, nb::none()).queue_on(matrix.device());
-        unlocked([&] { matrix.set_values(queue, values.view()); });
-      })
+      .def("__init__",
+           [](SparseMatrix* self, const Csr& matrix, std::string_view device) {
+             const Unlocked released;
+             new (self) SparseMatrix(Device(device), matrix);
+           })
+      .def(
+          "multiply",
+          [](const SparseMatrix& matrix, nb::handle x, nb::handle out, double alpha, double beta,
+             bool transpose) {
+            if (beta != 0 && out.is_none())
+              throw InputError("spmv: beta scales out, so out must be given");
+            const Borrowed input(x);
+            return Call(input, nullptr, out)
+                .run(matrix.device(), matrix.result_for(input.view().spec(), transpose),
+                     [&](const Queue& queue, const View& y) {
+                       matrix.multiply(queue, input.view(), y, {alpha, beta, transpose});
+                     });
+          },
+          "x"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a, "transpose"_a)
+      .def("set_values",
+           [](SparseMatrix& matrix, nb::handle data) {
+             const Borrowed values(data);
+             const Queue queue = Call(values, nullptr, nb::none()).queue_on(matrix.device());
+             unlocked([&] { matrix.set_values(queue, values.view()); });
+           })
       .def_prop_ro("shape", [](const SparseMatrix& matrix) { return tuple_of(matrix.shape()); })
       .def_prop_ro("entries", &SparseMatrix::entries)
       .def_prop_ro("dtype", [](const SparseMatrix& matrix) { return name_of(matrix.dtype()); })
@@ -121,8 +142,8 @@ void bind_sparse(nb::module_& module) {
 }
 
 void make_mlp(MLP* self, const nb::list& weights, const nb::list& biases,
-              const std::vector<std::string>& activations, bool takes_leading_outputs, nb::handle device,
-              const std::string& variant) {
+              const std::vector<std::string>& activations, bool takes_leading_outputs,
+              nb::handle device, const std::string& variant) {
   Model model{.layers = {}, .takes_leading_outputs = takes_leading_outputs};
   std::optional<Device> home;
   for (std::size_t i = 0; i < weights.size(); ++i) {
@@ -130,7 +151,8 @@ void make_mlp(MLP* self, const nb::list& weights, const nb::list& biases,
     const nb::object bias = biases[i];
     const Borrowed matrix(given);
     if (!home) home = matrix.view().device;
-    Layer& layer = model.layers.emplace_back(Layer{matrix.to_host(), {}, Activation::parse(activations.at(i))});
+    Layer& layer = model.layers.emplace_back(
+        Layer{matrix.to_host(), {}, Activation::parse(activations.at(i))});
     if (!bias.is_none()) layer.bias = Borrowed(bias).to_host();
   }
   const Device chosen = choose_device(device, home);
@@ -149,19 +171,29 @@ MLP load_mlp(const Path& path, const std::optional<std::string>& activation,
 
 void bind_mlp(nb::module_& module) {
   nb::class_<MLP>(module, "MLP")
-      .def("__init__", make_mlp, "weights"_a, "biases"_a, "activations"_a, "takes_leading_outputs"_a, "device"_a.none(), "variant"_a)
-      .def_static("load", load_mlp, "path"_a, "activation"_a.none(), "final_activation"_a.none(), "device"_a.none())
-      .def("run", [](const MLP& network, nb::handle x, nb::handle out) {
-        const Borrowed input(x);
-        return Call(input, nullptr, out).run(network.device(), network.result_for(input.view().spec()),
-            [&](const Queue& queue, const View& y) { network.run(queue, input.view(), y); });
-      }, "x"_a.none(), "out"_a.none())
+      .def("__init__", make_mlp, "weights"_a, "biases"_a, "activations"_a,
+           "takes_leading_outputs"_a, "device"_a.none(), "variant"_a)
+      .def_static("load", load_mlp, "path"_a, "activation"_a.none(), "final_activation"_a.none(),
+                  "device"_a.none())
+      .def(
+          "run",
+          [](const MLP& network, nb::handle x, nb::handle out) {
+            const Borrowed input(x);
+            return Call(input, nullptr, out)
+                .run(network.device(), network.result_for(input.view().spec()),
+                     [&](const Queue& queue, const View& y) {
+                       network.run(queue, input.view(), y);
+                     });
+          },
+          "x"_a.none(), "out"_a.none())
       .def_prop_ro("widths", [](const MLP& network) { return to_string(network.model()); })
-      .def_prop_ro("activations", [](const MLP& network) {
-        std::vector<std::string> names;
-        for (const Layer& layer : network.model().layers) names.push_back(to_string(layer.activation));
-        return names;
-      })
+      .def_prop_ro("activations",
+                   [](const MLP& network) {
+                     std::vector<std::string> names;
+                     for (const Layer& layer : network.model().layers)
+                       names.push_back(to_string(layer.activation));
+                     return names;
+                   })
       .def_prop_ro("inputs", &MLP::inputs)
       .def_prop_ro("outputs", &MLP::outputs)
       .def_prop_ro("dtype", [](const MLP& network) { return name_of(network.dtype()); })
@@ -171,17 +203,23 @@ void bind_mlp(nb::module_& module) {
 void bind(nb::module_& module) {
   // Objects that a program still holds at exit are no leak worth a warning.
   nb::set_leak_warnings(false);
-  PyObject* device_error = PyErr_NewExceptionWithDoc("ferry.DeviceError", "A device is missing or has failed.", PyExc_RuntimeError, nullptr);
+  PyObject* device_error = PyErr_NewExceptionWithDoc(
+      "ferry.DeviceError", "A device is missing or has failed.", PyExc_RuntimeError, nullptr);
   module.attr("DeviceError") = nb::handle(device_error);
   nb::register_exception_translator(translate, device_error);
 
   module.attr("version") = version();
   module.def("devices_json", [] { return unlocked([] { return to_json(devices()); }); });
   module.def("set_threads", set_threads);
-  module.def("gemm", call_gemm, "a"_a.none(), "b"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a, "device"_a.none(), "variant"_a);
-  module.def("sobel", call_sobel, "image"_a.none(), "out"_a.none(), "scale"_a, "anchor"_a, "device"_a.none());
-  module.def("checksum", call_checksum, "data"_a.none(), "out"_a.none(), "algorithm"_a, "device"_a.none());
-  module.def("read_image", [](const Path& path) { return export_array(unlocked([&] { return read_image(path); })); });
+  module.def("gemm", call_gemm, "a"_a.none(), "b"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a,
+             "device"_a.none(), "variant"_a);
+  module.def("sobel", call_sobel, "image"_a.none(), "out"_a.none(), "scale"_a, "anchor"_a,
+             "device"_a.none());
+  module.def("checksum", call_checksum, "data"_a.none(), "out"_a.none(), "algorithm"_a,
+             "device"_a.none());
+  module.def("read_image", [](const Path& path) {
+    return export_array(unlocked([&] { return read_image(path); }));
+  });
   module.def("write_image", [](const Path& path, nb::handle image) {
     const Array pixels = Borrowed(image).to_host();
     unlocked([&] { write_image(path, pixels); });

@@ -50,7 +50,8 @@ std::string shown(std::string_view text) {
   std::string printable = "'";
   for (const char letter : text.substr(0, kLongest)) {
     const auto byte = static_cast<unsigned char>(letter);
-    printable += byte >= ' ' && byte < 127 ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
+    printable +=
+        byte >= ' ' && byte < 127 ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
   }
   return printable + (text.size() > kLongest ? "...'" : "'");
 }

@@ -54,7 +54,8 @@ std::optional<std::string_view> recognise(std::string_view bytes) {
 }
 
 [[noreturn]] void refuse(std::string_view bytes, std::string_view expected) {
-  const std::string unknown = "a file that starts " + shown(bytes.substr(0, bytes.find_first_of("\r\n")));
+  const std::string unknown =
+      "a file that starts " + shown(bytes.substr(0, bytes.find_first_of("\r\n")));
   fail("expected {}, found {}", expected, recognise(bytes).value_or(unknown));
 }
 
@@ -121,8 +122,8 @@ Model read_model(const fs::path& path, const ModelOptions& options) {
   return read_file(path, [&](const Array& bytes, std::string_view text) {
     Model model;
     if (text.starts_with(kZip) || formats::is_safetensors(text)) {
-      model = formats::model_from_tensors(text.starts_with(kZip) ? formats::read_npz(bytes)
-                                                                 : formats::read_safetensors(bytes));
+      model = formats::model_from_tensors(
+          text.starts_with(kZip) ? formats::read_npz(bytes) : formats::read_safetensors(bytes));
       model.set_activations(options.activation.value_or(Activation{Activation::relu}),
                             options.final_activation.value_or(Activation{}));
     } else if (recognise(text) || (extension_of(path) != ".onnx" && !text.starts_with('\x08'))) {
@@ -155,7 +156,8 @@ std::optional<ArrayFormat> array_format(const fs::path& path) {
 }
 
 void write_array(const fs::path& path, const ConstView& array, ArrayFormat format) {
-  if (array.device || !array.is_dense()) return write_array(path, convert(array, array.dtype), format);
+  if (array.device || !array.is_dense())
+    return write_array(path, convert(array, array.dtype), format);
   write_file(path, [&](OutputFile& file) {
     switch (format) {
       case ArrayFormat::npy: return formats::write_npy(file, array);

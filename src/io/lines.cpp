@@ -65,7 +65,8 @@ bool Lines::inflate_more() {
   inflated_.erase(0, inflated_.size() - kept);
   inflated_.resize(kept + std::max(kBlock, kept));
 
-  const auto offered = static_cast<std::uint32_t>(std::min<std::size_t>(compressed_.size(), 1 << 30));
+  const auto offered =
+      static_cast<std::uint32_t>(std::min<std::size_t>(compressed_.size(), 1 << 30));
   state.next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(compressed_.data()));
   state.avail_in = offered;
   state.next_out = reinterpret_cast<std::uint8_t*>(inflated_.data() + kept);

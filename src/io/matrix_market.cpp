@@ -37,7 +37,8 @@ void read_banner(Lines& lines, Header& header) {
   };
   keyword("object", {"matrix"});
   header.has_coordinates = keyword("format", {"coordinate", "array"}) == "coordinate";
-  header.has_values = keyword("field", {"real", "double", "integer", "unsigned-integer", "pattern"}) != "pattern";
+  header.has_values =
+      keyword("field", {"real", "double", "integer", "unsigned-integer", "pattern"}) != "pattern";
   const std::string symmetry = keyword("symmetry", {"general", "symmetric", "skew-symmetric"});
   if (symmetry != "general") header.mirror = symmetry == "symmetric" ? 1 : -1;
   if (!header.has_coordinates && !header.has_values) lines.fail("an array cannot be a pattern");
@@ -99,7 +100,8 @@ Entries read_coordinates(Lines& lines, const Header& header, Warnings* warnings)
   std::int64_t above_diagonal = 0;
   const auto index = [&](std::string_view what, std::int64_t limit) {
     const std::int64_t value = lines.integer(what);
-    if (value < 1 || value > limit) lines.fail("expected {} from 1 to {}, found {}", what, limit, value);
+    if (value < 1 || value > limit)
+      lines.fail("expected {} from 1 to {}, found {}", what, limit, value);
     return value - 1;
   };
   for_each_entry(lines, header, [&] {
@@ -185,7 +187,8 @@ Array read_matrix_market_dense(Lines& lines, Warnings* warnings) {
 
 void write_matrix_market(OutputFile& file, const ConstView& matrix) {
   if (matrix.rank() != 1 && matrix.rank() != 2) {
-    fail("Matrix Market holds a vector or a matrix, not shape {}; use .npy", to_string(matrix.shape));
+    fail("Matrix Market holds a vector or a matrix, not shape {}; use .npy",
+         to_string(matrix.shape));
   }
   file.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n",
                          is_float(matrix.dtype) ? "real" : "integer", matrix.shape[0],

@@ -11,10 +11,18 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::array<std::pair<std::string_view, DType>, 12> kTypeCodes{{
-    {"b1", DType::boolean}, {"u1", DType::u8}, {"i1", DType::i8}, {"u2", DType::u16},
-    {"i2", DType::i16}, {"f2", DType::f16}, {"u4", DType::u32}, {"i4", DType::i32},
-    {"f4", DType::f32}, {"u8", DType::u64}, {"i8", DType::i64}, {"f8", DType::f64}}};
+constexpr std::array<std::pair<std::string_view, DType>, 12> kTypeCodes{{{"b1", DType::boolean},
+                                                                         {"u1", DType::u8},
+                                                                         {"i1", DType::i8},
+                                                                         {"u2", DType::u16},
+                                                                         {"i2", DType::i16},
+                                                                         {"f2", DType::f16},
+                                                                         {"u4", DType::u32},
+                                                                         {"i4", DType::i32},
+                                                                         {"f4", DType::f32},
+                                                                         {"u8", DType::u64},
+                                                                         {"i8", DType::i64},
+                                                                         {"f8", DType::f64}}};
 
 /// What follows `'key':` in the header, which is a Python dictionary.
 std::string_view value_of(std::string_view header, std::string_view key) {
@@ -41,7 +49,8 @@ Dims parse_shape(std::string_view tuple) {
 }
 
 DType parse_type(std::string_view code) {
-  const auto* found = std::ranges::find(kTypeCodes, code, [](const auto& pair) { return pair.first; });
+  const auto* found =
+      std::ranges::find(kTypeCodes, code, [](const auto& pair) { return pair.first; });
   if (found != kTypeCodes.end()) return found->second;
   if (code.starts_with('c')) fail("complex arrays are not supported");
   if (code.starts_with('O')) fail("arrays of pickled Python objects are not supported");
@@ -69,7 +78,8 @@ Array read_npy(const Array& bytes) {
   if (code.starts_with('S') && parse_shape(value_of(header, "shape")).rank() == 0) {
     return array_in(bytes, offset, length, {DType::u8, {length}});
   }
-  Array array = array_in(bytes, offset, length, {parse_type(code), parse_shape(value_of(header, "shape"))});
+  Array array =
+      array_in(bytes, offset, length, {parse_type(code), parse_shape(value_of(header, "shape"))});
 
   const std::int64_t size = size_of(array.dtype);
   if (described[1] == '>') {
@@ -89,9 +99,9 @@ void write_npy(OutputFile& file, const ConstView& array) {
   const auto* found =
       std::ranges::find(kTypeCodes, array.dtype, [](const auto& pair) { return pair.second; });
   if (found == kTypeCodes.end()) fail(".npy cannot hold {}", name_of(array.dtype));
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
-                                   size_of(array.dtype) == 1 ? '|' : '<', found->first,
-                                   to_string(array.shape));
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                  size_of(array.dtype) == 1 ? '|' : '<', found->first, to_string(array.shape));
   // The data starts on a multiple of 64 bytes; 10 come before the header and a newline ends it.
   header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
   const auto length = static_cast<std::uint16_t>(header.size());

@@ -47,7 +47,8 @@ Tensors read_npz(const Array& bytes) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), i, 0, &member) != 0) fail("{}", zip_strerror(archive.get()));
     const std::string name = member.name;
-    if (name.ends_with(".pkl")) fail("this is a pickled PyTorch file; save it as safetensors or ONNX");
+    if (name.ends_with(".pkl"))
+      fail("this is a pickled PyTorch file; save it as safetensors or ONNX");
     if (!name.ends_with(".npy")) fail("expected only .npy members, found {}", shown(name));
     tensors[name.substr(0, name.size() - 4)] = within("member " + shown(name), [&] {
       return read_npy(read_member(archive.get(), member, bytes.size()));

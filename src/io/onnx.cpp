@@ -71,9 +71,11 @@ class ChainReader {
     for (const onnx::TensorProto& tensor : graph.initializer()) constants_[tensor.name()] = &tensor;
     for (const onnx::ValueInfoProto& input : graph.input()) {
       if (constants_.contains(input.name())) continue;
-      if (!value_.empty()) fail("expected one input, found {} and {}", shown(value_), shown(input.name()));
+      if (!value_.empty())
+        fail("expected one input, found {} and {}", shown(value_), shown(input.name()));
       value_ = input.name();
-      if (input.type().tensor_type().has_shape()) rank_ = input.type().tensor_type().shape().dim_size();
+      if (input.type().tensor_type().has_shape())
+        rank_ = input.type().tensor_type().shape().dim_size();
     }
     for (int i = 0; i < graph.node_size(); ++i) {
       const onnx::NodeProto& node = graph.node(i);
@@ -125,14 +127,16 @@ class ChainReader {
         {"Identity", &ChainReader::read_activation<Activation::none>}};
     const auto found = kReaders.find(node.op_type());
     if (found == kReaders.end() || (!node.domain().empty() && node.domain() != "ai.onnx")) {
-      fail("this operator is not supported; expected Gemm, MatMul, Add, Relu, LeakyRelu, Sigmoid, "
-           "Tanh, Softmax, Flatten, Reshape or Identity");
+      fail(
+          "this operator is not supported; expected Gemm, MatMul, Add, Relu, LeakyRelu, Sigmoid, "
+          "Tanh, Softmax, Flatten, Reshape or Identity");
     }
     return found->second;
   }
 
   [[nodiscard]] Array constant(const onnx::NodeProto& node, int input) const {
-    const auto found = input < node.input_size() ? constants_.find(node.input(input)) : constants_.end();
+    const auto found =
+        input < node.input_size() ? constants_.find(node.input(input)) : constants_.end();
     if (found == constants_.end()) fail("expected a constant as input {}", input);
     return within("tensor " + shown(found->first), [&] { return read_tensor(*found->second); });
   }
@@ -147,10 +151,12 @@ class ChainReader {
 
   void read_product(const onnx::NodeProto& node) {
     const Array matrix = scaled(constant(node, 1), number_attribute(node, "alpha", 1));
-    if (matrix.rank() != 2) fail("expected a matrix of weights, found shape {}", to_string(matrix.shape));
+    if (matrix.rank() != 2)
+      fail("expected a matrix of weights, found shape {}", to_string(matrix.shape));
     if (number_attribute(node, "transA", 0) != 0) fail("transA is not supported");
     const bool by_output = number_attribute(node, "transB", 0) != 0;
-    const Layer& layer = model_.layers.emplace_back(Layer{by_output ? matrix : Array(matrix, matrix.transposed())});
+    const Layer& layer =
+        model_.layers.emplace_back(Layer{by_output ? matrix : Array(matrix, matrix.transposed())});
     if (width_ > 0 && width_ != layer.inputs()) {
       fail("it takes {} inputs, but is given {}", layer.inputs(), width_);
     }
@@ -160,14 +166,20 @@ class ChainReader {
     }
   }
 
-  void read_add(const onnx::NodeProto& node) { set_bias(constant(node, node.input(0) == value_ ? 1 : 0)); }
+  void read_add(const onnx::NodeProto& node) {
+    set_bias(constant(node, node.input(0) == value_ ? 1 : 0));
+  }
 
   void set_bias(const Array& values) {
     Layer& layer = open_layer();
     if (layer.bias) fail("the layer has a bias already");
-    const bool is_row = values.size() == 1 || (values.size() == layer.outputs() && values.shape[-1] == layer.outputs());
-    if (!is_row) fail("expected a bias of {} values, found shape {}", layer.outputs(), to_string(values.shape));
-    layer.bias = Array(values, View(values.data, values.dtype, {layer.outputs()}, {values.size() == 1 ? 0 : 1}));
+    const bool is_row = values.size() == 1 ||
+                        (values.size() == layer.outputs() && values.shape[-1] == layer.outputs());
+    if (!is_row)
+      fail("expected a bias of {} values, found shape {}", layer.outputs(),
+           to_string(values.shape));
+    layer.bias = Array(
+        values, View(values.data, values.dtype, {layer.outputs()}, {values.size() == 1 ? 0 : 1}));
   }
 
   template <Activation::Kind kKind>

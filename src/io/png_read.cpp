@@ -15,7 +15,8 @@ class Decoder {
   explicit Decoder(std::string_view bytes)
       : size_(bytes.size()),
         rest_(bytes),
-        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp, const char*) {})),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error,
+                                    [](png_structp, const char*) {})),
         info_(png_create_info_struct(png_)) {
     if (info_ == nullptr) throw std::bad_alloc();
     png_set_read_fn(png_, this, on_read);

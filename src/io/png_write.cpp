@@ -14,9 +14,11 @@
 namespace ferry::formats {
 namespace {
 
-void write_chunk(OutputFile& file, std::string_view type, const std::uint8_t* data, std::size_t size) {
+void write_chunk(OutputFile& file, std::string_view type, const std::uint8_t* data,
+                 std::size_t size) {
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(size));
-  const std::uint32_t of_type = crc32_gzip_refl(0, reinterpret_cast<const std::uint8_t*>(type.data()), 4);
+  const std::uint32_t of_type =
+      crc32_gzip_refl(0, reinterpret_cast<const std::uint8_t*>(type.data()), 4);
   const std::uint32_t crc = htonl(crc32_gzip_refl(of_type, data, size));
   file.write(&length, 4);
   file.write(type);
@@ -25,7 +27,8 @@ void write_chunk(OutputFile& file, std::string_view type, const std::uint8_t* da
 }
 
 void write_header(OutputFile& file, std::int64_t height, std::int64_t width) {
-  const std::array sides{htonl(static_cast<std::uint32_t>(width)), htonl(static_cast<std::uint32_t>(height))};
+  const std::array sides{htonl(static_cast<std::uint32_t>(width)),
+                         htonl(static_cast<std::uint32_t>(height))};
   std::array<std::uint8_t, 13> header{};
   std::memcpy(header.data(), sides.data(), sizeof sides);
   header[8] = 8;  // Bits per sample. The zeros after it mean gray, deflated, not interlaced.
@@ -37,7 +40,8 @@ void write_header(OutputFile& file, std::int64_t height, std::int64_t width) {
 void filter_row(const std::uint8_t* row, std::int64_t width, std::uint8_t* filtered) {
   filtered[0] = 1;
   filtered[1] = row[0];
-  for (std::int64_t x = 1; x < width; ++x) filtered[x + 1] = static_cast<std::uint8_t>(row[x] - row[x - 1]);
+  for (std::int64_t x = 1; x < width; ++x)
+    filtered[x + 1] = static_cast<std::uint8_t>(row[x] - row[x - 1]);
 }
 
 }  // namespace
@@ -45,8 +49,8 @@ void filter_row(const std::uint8_t* row, std::int64_t width, std::uint8_t* filte
 void write_png(OutputFile& file, const ConstView& image) {
   if (image.dtype != DType::u8 || image.rank() != 2 || image.size() == 0 ||
       !std::in_range<std::int32_t>(std::max(image.shape[0], image.shape[1]))) {
-    fail("a gray PNG holds uint8 of shape (height, width), not {} of shape {}", name_of(image.dtype),
-         to_string(image.shape));
+    fail("a gray PNG holds uint8 of shape (height, width), not {} of shape {}",
+         name_of(image.dtype), to_string(image.shape));
   }
   const std::int64_t height = image.shape[0];
   const std::int64_t width = image.shape[1];

@@ -53,7 +53,8 @@ Tensors read_safetensors(const Array& bytes) {
     return true;
   };
   try {
-    const auto header = nlohmann::json::parse(text.substr(kLengthBytes, header_length(text)), refuse_nesting);
+    const auto header =
+        nlohmann::json::parse(text.substr(kLengthBytes, header_length(text)), refuse_nesting);
     Tensors tensors;
     for (const auto& item : header.items()) {
       if (item.key() == "__metadata__") continue;

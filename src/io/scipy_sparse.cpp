@@ -9,14 +9,16 @@ namespace {
 
 const Array& member(const Tensors& members, const std::string& name) {
   const auto found = members.find(name);
-  if (found == members.end()) fail("expected a SciPy sparse matrix, but there is no member '{}'", name);
+  if (found == members.end())
+    fail("expected a SciPy sparse matrix, but there is no member '{}'", name);
   return found->second;
 }
 
 /// Entries picked from a dense array of values.
 class Picked {
  public:
-  explicit Picked(const Array& data) : dtype_(promote(data.dtype)), data_(convert(data, DType::f64)) {}
+  explicit Picked(const Array& data)
+      : dtype_(promote(data.dtype)), data_(convert(data, DType::f64)) {}
 
   [[nodiscard]] double value(std::int64_t position) const { return data_.as<double>()[position]; }
 
@@ -49,7 +51,8 @@ Csr from_diagonals(const Dims& shape, const Array& offsets, const Array& data) {
     for (std::int64_t column = 0; column < std::min(shape[1], data.shape[1]); ++column) {
       const std::int64_t row = column - numbers.as<std::int32_t>()[diagonal];
       const std::int64_t position = diagonal * data.shape[1] + column;
-      if (row >= 0 && row < shape[0] && picked.value(position) != 0) picked.add(row, column, position);
+      if (row >= 0 && row < shape[0] && picked.value(position) != 0)
+        picked.add(row, column, position);
     }
   }
   return picked.matrix(shape);
@@ -65,7 +68,8 @@ Csr from_blocks(const Dims& shape, const Array& starts, const Array& indices, co
                                     data.at(2, 0).at(1, 0));
   Picked picked(data);
   for (std::int64_t row = 0; row < blocks.rows(); ++row) {
-    for (std::int64_t block = blocks.row_starts()[row]; block < blocks.row_starts()[row + 1]; ++block) {
+    for (std::int64_t block = blocks.row_starts()[row]; block < blocks.row_starts()[row + 1];
+         ++block) {
       for (std::int64_t i = 0; i < height * width; ++i) {
         picked.add(row * height + i / width, blocks.columns()[block] * width + i % width,
                    block * height * width + i);

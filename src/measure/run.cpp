@@ -36,7 +36,8 @@ std::uint32_t checksum_file(const std::string& path, Algorithm algorithm, const 
   std::uint32_t total = 0;
   std::int64_t filled = block_bytes;
   while (filled == block_bytes) {
-    filled = report.timeline.measure(Phase::read, [&] { return file.read(block.data, block_bytes); });
+    filled =
+        report.timeline.measure(Phase::read, [&] { return file.read(block.data, block_bytes); });
     const Job job = checksum_job({block, block.slice(0, 0, filled)}, algorithm);
     const Array result = run(job, device, options, report);
     total = combine(algorithm, total, *result.as<std::uint32_t>(), filled);

@@ -33,9 +33,9 @@ std::string rates(const Report& report) {
 }
 
 std::string verdict_lines(const Verdict& verdict) {
-  const std::string scope = fmt::format("{} {}value{}", verdict.checked,
-                                        verdict.sampled ? "sampled " : "",
-                                        verdict.checked == 1 ? "" : "s");
+  const std::string scope =
+      fmt::format("{} {}value{}", verdict.checked, verdict.sampled ? "sampled " : "",
+                  verdict.checked == 1 ? "" : "s");
   if (verdict.passed()) return fmt::format("  verified: {} within bounds\n", scope);
   return fmt::format("  WRONG: {} failed checks on {}\n    {}\n", verdict.failures, scope,
                      fmt::join(verdict.differences, "\n    "));
@@ -66,7 +66,8 @@ std::string to_table(std::span<const BenchResult> results) {
     const auto [fastest, slowest] = std::ranges::minmax(samples);
     rows.push_back({report.workload, report.description, report.device, variant,
                     duration(timeline.seconds(Phase::plan)),
-                    transfers > 0 ? duration(transfers) : "-", duration(cold_seconds), duration(hot),
+                    transfers > 0 ? duration(transfers) : "-", duration(cold_seconds),
+                    duration(hot),
                     hot > 0 ? fmt::format("{:.0f}%", 100 * (slowest - fastest) / hot) : "-",
                     rates(report), report.failures() == 0 ? "right" : "WRONG"});
   }

@@ -29,7 +29,8 @@ class HostDevice : public Device {
   std::unique_ptr<SpmvPlan> plan_spmv(const ferry::Queue& /*queue*/, const Csr& matrix) override {
     return kernels_.plan_spmv(matrix);
   }
-  std::unique_ptr<MlpPlan> plan_mlp(const ferry::Queue& /*queue*/, const std::vector<DenseLayer>& layers,
+  std::unique_ptr<MlpPlan> plan_mlp(const ferry::Queue& /*queue*/,
+                                    const std::vector<DenseLayer>& layers,
                                     std::string_view /*variant*/) override {
     return kernels_.plan_mlp(layers);
   }

@@ -29,8 +29,8 @@ bool Trip::usable(const ConstView& view, Layout layout) const {
 
 Array Trip::scratch(const ConstView& like, DType dtype, Layout layout) const {
   // A column-major array stays so where the kernel allows, which makes its transfer a plain copy.
-  const bool by_columns = layout == Layout::columns ||
-                          (layout == Layout::any && !like.is_dense() && has_no_gaps(like));
+  const bool by_columns =
+      layout == Layout::columns || (layout == Layout::any && !like.is_dense() && has_no_gaps(like));
   if (!by_columns) return {queue_, {dtype, like.shape}};
   const Array array(queue_, {dtype, like.transposed().shape});
   return {array, array.transposed()};

@@ -85,8 +85,8 @@ Verdict check_integers(const ConstView& got, const ConstView& exact, int toleran
     Verdict verdict{.checked = got.size(), .differences = {}};
     for (std::int64_t i = 0; i < verdict.checked; ++i) {
       if (std::abs(std::int64_t{left[i]} - right[i]) <= tolerance) continue;
-      verdict.fail(
-          fmt::format("element {} is {}, expected {}", position_in(got.shape, i), left[i], right[i]));
+      verdict.fail(fmt::format("element {} is {}, expected {}", position_in(got.shape, i), left[i],
+                               right[i]));
     }
     return verdict;
   };

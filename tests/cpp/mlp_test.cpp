@@ -20,15 +20,19 @@ void expect_right(const Queue& queue, const Model& model, const Array& x, std::i
   }
 }
 
-void expect_right_on_batches(const Queue& queue, const Model& model, std::initializer_list<std::int64_t> batches) {
+void expect_right_on_batches(const Queue& queue, const Model& model,
+                             std::initializer_list<std::int64_t> batches) {
   for (const std::int64_t batch : batches) {
-    expect_right(queue, model, generate::random({model.check(), {batch, model.layers[0].inputs()}}, 2), batch % 3);
+    expect_right(queue, model,
+                 generate::random({model.check(), {batch, model.layers[0].inputs()}}, 2),
+                 batch % 3);
   }
 }
 
 TEST_P(Mlp, GivesAKnownAnswer) {
-  const Model model{{{array_of<float>({2, 2}, {1, -1, 2, 1}), array_of<float>({2}, {0, 1}), {Activation::relu}},
-                     {array_of<float>({1, 2}, {10, -1})}}};
+  const Model model{
+      {{array_of<float>({2, 2}, {1, -1, 2, 1}), array_of<float>({2}, {0, 1}), {Activation::relu}},
+       {array_of<float>({1, 2}, {10, -1})}}};
   const Array y = MLP(queue(), model).run(queue(), array_of<float>({2, 2}, {3, 1, 1, 3}));
   EXPECT_EQ(y.shape, (Dims{2, 1}));
   EXPECT_THAT(values_of<float>(y), ElementsAre(12, -6));
@@ -36,16 +40,20 @@ TEST_P(Mlp, GivesAKnownAnswer) {
 
 TEST_P(Mlp, TakesAnyWidthsAndBatch) {
   for (const DType dtype : {DType::f32, DType::f64, DType::i32}) {
-    for (const Widths& widths : {Widths{1, 1}, {3, 5, 2}, {64, 64, 64, 64}, {131, 257, 17, 128, 10}, Widths(20, 9)}) {
-      expect_right_on_batches(queue(), generate::model(widths, dtype, 1), {0, 1, 3, 7, 14, 65, 300});
+    for (const Widths& widths :
+         {Widths{1, 1}, {3, 5, 2}, {64, 64, 64, 64}, {131, 257, 17, 128, 10}, Widths(20, 9)}) {
+      expect_right_on_batches(queue(), generate::model(widths, dtype, 1),
+                              {0, 1, 3, 7, 14, 65, 300});
     }
-    expect_right_on_batches(queue(), generate::model(Widths{1100, 700, 33}, dtype, 1), {1, 3, 4, 9});
+    expect_right_on_batches(queue(), generate::model(Widths{1100, 700, 33}, dtype, 1),
+                            {1, 3, 4, 9});
   }
 }
 
 TEST_P(Mlp, TakesLargeBatches) {
   if (!is_fast()) GTEST_SKIP() << "too slow here";
-  for (const Widths& widths : {Widths{784, 256, 128, 10}, {64, 64, 64, 64, 64}, {33, 100, 7, 129, 3}, {300, 1300, 600}}) {
+  for (const Widths& widths :
+       {Widths{784, 256, 128, 10}, {64, 64, 64, 64, 64}, {33, 100, 7, 129, 3}, {300, 1300, 600}}) {
     expect_right_on_batches(queue(), generate::model(widths, DType::f32, 1), {20001, 3002});
   }
 }
@@ -87,14 +95,19 @@ TEST_P(Mlp, KeepsSmallInputsBesideHugeOnes) {
     const Array x = generate::random({DType::f32, {1100, 40}}, 2);
     for (std::int64_t row = 0; row < 1100; row += 3) x.as<float>()[row * 40] *= huge;
     for (const float factor : {1 / huge, 0.0F}) {
-      for (std::int64_t unit = 0; unit < 50; ++unit) model.layers[0].weights.as<float>()[unit * 40] *= factor;
+      for (std::int64_t unit = 0; unit < 50; ++unit)
+        model.layers[0].weights.as<float>()[unit * 40] *= factor;
       expect_right(queue(), model, x);
     }
   }
 }
 
 TEST_P(Mlp, PacksIntegerWeightsWithoutLoss) {
-  for (const auto [low, high, spacing] : {std::array{-128, 127, 1}, {-128, 128, 1}, {-32768, 32767, 1}, {-32769, 5, 1}, {INT32_MIN, 9, 70}}) {
+  for (const auto [low, high, spacing] : {std::array{-128, 127, 1},
+                                          {-128, 128, 1},
+                                          {-32768, 32767, 1},
+                                          {-32769, 5, 1},
+                                          {INT32_MIN, 9, 70}}) {
     const Model model = generate::model(Widths{2100, 310, 21}, DType::i32, 1);
     for (const Layer& layer : model.layers) {
       for (int i = 0; std::int32_t& weight : layer.weights.values<std::int32_t>()) {
@@ -130,8 +143,10 @@ TEST_P(Mlp, PromotesToAWiderInputAndFlattensSamples) {
 TEST(MlpArguments, AreChecked) {
   const Device cpu("cpu");
   Model model = generate::model(Widths{4, 3, 2}, DType::i32, 1);
-  EXPECT_THAT([&] { return MLP(cpu, model).result_for({DType::i32, {2, 5}}); }, refuses("(batch, 4), got (2, 5)"));
-  EXPECT_THAT([&] { return MLP(cpu, model).result_for({DType::i64, {4}}); }, refuses<TypeError>("fit int32"));
+  EXPECT_THAT([&] { return MLP(cpu, model).result_for({DType::i32, {2, 5}}); },
+              refuses("(batch, 4), got (2, 5)"));
+  EXPECT_THAT([&] { return MLP(cpu, model).result_for({DType::i64, {4}}); },
+              refuses<TypeError>("fit int32"));
   model.set_activations({Activation::tanh}, {});
   EXPECT_THAT([&] { MLP(cpu, model); }, refuses("relu and none, got tanh"));
   model.layers.push_back(model.layers[0]);

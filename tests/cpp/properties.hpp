@@ -15,7 +15,8 @@ testing::AssertionResult holds(const Property& property) {
   parameters.maxSuccess = 40;
   parameters.disableShrinking = true;
   rc::detail::TestListenerAdapter silent;
-  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters, silent);
+  const auto result =
+      rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters, silent);
   if (result.template is<rc::detail::SuccessResult>()) return testing::AssertionSuccess();
   std::ostringstream text;
   rc::detail::printResultMessage(result, text);
@@ -23,7 +24,8 @@ testing::AssertionResult holds(const Property& property) {
 }
 
 inline rc::Gen<Placement> placements() {
-  return rc::gen::construct<Placement>(rc::gen::element(0, 1, 3), rc::gen::element(0, 0, 1, 16), rc::gen::arbitrary<bool>());
+  return rc::gen::construct<Placement>(rc::gen::element(0, 1, 3), rc::gen::element(0, 0, 1, 16),
+                                       rc::gen::arbitrary<bool>());
 }
 
 }  // namespace ferry::test

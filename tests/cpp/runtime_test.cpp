@@ -10,7 +10,8 @@ using testing::ElementsAre;
 FERRY_ON_ALL_DEVICES(Runtime);
 
 TEST_P(Runtime, CopiesBetweenAnyLayouts) {
-  const std::vector<Placement> placements{{}, {1, 0, false}, {3, 5, false}, {0, 0, true}, {1, 2, true}};
+  const std::vector<Placement> placements{
+      {}, {1, 0, false}, {3, 5, false}, {0, 0, true}, {1, 2, true}};
   for (const DType dtype : {DType::u8, DType::i16, DType::f32, DType::f64}) {
     const Array values = generate::random({dtype, {2, 67, 131}}, 1);
     for (const Placement& first : placements) {
@@ -31,7 +32,8 @@ TEST_P(Runtime, ConvertsOnTheWay) {
   halves.dtype = DType::f16;
   const Guarded floats(queue(), Spec{DType::f32, {5}});
   copy(queue(), halves, floats);
-  EXPECT_THAT(values_of<float>(floats.checked()), ElementsAre(1, -2.5, 0x1p-24F, 65504, -kInfinity));
+  EXPECT_THAT(values_of<float>(floats.checked()),
+              ElementsAre(1, -2.5, 0x1p-24F, 65504, -kInfinity));
 }
 
 TEST_P(Runtime, CopiesOverlappingArrays) {
@@ -66,7 +68,8 @@ TEST_P(Runtime, ThreadsShareAPlan) {
   workers.reserve(4);
   for (int i = 0; i < 4; ++i) {
     workers.emplace_back([&, own = i % 2 == 0 ? queue() : Queue::create(queue().device())] {
-      for (int round = 0; round < 5; ++round) EXPECT_TRUE(same_bits(matrix.multiply(own, x), expected));
+      for (int round = 0; round < 5; ++round)
+        EXPECT_TRUE(same_bits(matrix.multiply(own, x), expected));
     });
   }
 }
@@ -86,11 +89,13 @@ TEST(Devices, AreNamedOrRefused) {
 }
 
 TEST(Convert, RefusesValuesThatDoNotFit) {
-  EXPECT_THAT([] { convert(array_of({1}, {1e39}), DType::f32); }, refuses("1e+39 does not fit float32"));
+  EXPECT_THAT([] { convert(array_of({1}, {1e39}), DType::f32); },
+              refuses("1e+39 does not fit float32"));
   EXPECT_THAT([] { convert(array_of({1}, {2.5}), DType::i32); }, refuses("2.5 does not fit int32"));
   EXPECT_THAT([] { convert(array_of({1}, {0x1p31}), DType::i32); }, refuses("does not fit int32"));
   EXPECT_THAT([] { convert(array_of({1}, {-1}), DType::u8); }, refuses("-1 does not fit uint8"));
-  EXPECT_THAT(values_of<float>(array_of({2}, {1e-60, double{kInfinity}})), ElementsAre(0, kInfinity));
+  EXPECT_THAT(values_of<float>(array_of({2}, {1e-60, double{kInfinity}})),
+              ElementsAre(0, kInfinity));
 }
 
 TEST(Views, RefuseShapesThatOverflow) {

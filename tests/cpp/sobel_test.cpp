@@ -23,9 +23,12 @@ Verdict filter_and_verify(const Queue& queue, const Array& image, const SobelOpt
 
 TEST_P(Sobel, GivesKnownAnswers) {
   const Array image = array_of<std::uint8_t>({3, 3}, {0, 0, 0, 0, 10, 0, 0, 0, 0});
-  EXPECT_THAT(values_of<int>(sobel(queue(), image)), ElementsAre(14, 20, 14, 20, 0, 20, 14, 20, 14));
-  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.anchor = Anchor::corner})), ElementsAre(0, 20, 0, 20, 14, 0, 0, 0, 0));
-  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.scale = 1e30})), ElementsAre(255, 255, 255, 255, 0, 255, 255, 255, 255));
+  EXPECT_THAT(values_of<int>(sobel(queue(), image)),
+              ElementsAre(14, 20, 14, 20, 0, 20, 14, 20, 14));
+  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.anchor = Anchor::corner})),
+              ElementsAre(0, 20, 0, 20, 14, 0, 0, 0, 0));
+  EXPECT_THAT(values_of<int>(sobel(queue(), image, {.scale = 1e30})),
+              ElementsAre(255, 255, 255, 255, 0, 255, 255, 255, 255));
 }
 
 TEST_P(Sobel, TakesEverySmallSize) {
@@ -41,8 +44,10 @@ TEST_P(Sobel, TakesEverySmallSize) {
 
 TEST_P(Sobel, TakesRandomSizesScalesAndLayouts) {
   const auto property = [&] {
-    const Array image = test_image({*rc::gen::element(1, 3), *rc::gen::inRange(1, 90), *rc::gen::element(16, 64, 333, 512, 1001)});
-    const SobelOptions options{*rc::gen::element(1.0, 1.0, 0.0, 0.17, 3.3), *rc::gen::element(Anchor::center, Anchor::corner)};
+    const Array image = test_image({*rc::gen::element(1, 3), *rc::gen::inRange(1, 90),
+                                    *rc::gen::element(16, 64, 333, 512, 1001)});
+    const SobelOptions options{*rc::gen::element(1.0, 1.0, 0.0, 0.17, 3.3),
+                               *rc::gen::element(Anchor::center, Anchor::corner)};
     RC_ASSERT(filter_and_verify(queue(), image, options, *placements(), *placements()).passed());
   };
   EXPECT_TRUE(holds(property));
@@ -54,7 +59,8 @@ TEST_P(Sobel, RoundsEveryGradientDown) {
   const Array image = filled<std::uint8_t>({2, 3 * kSteps, 4 * kSteps + 12}, 0);
   for (std::int64_t i = 0; i < 2 * kSteps * kSteps; ++i) {
     const std::int64_t odd = i / (kSteps * kSteps);
-    const View window = image.at(0, odd).slice(0, i / kSteps % kSteps * 3, 3).slice(1, i % kSteps * 4, 3);
+    const View window =
+        image.at(0, odd).slice(0, i / kSteps % kSteps * 3, 3).slice(1, i % kSteps * 4, 3);
     *window.at(0, 1).at(0, 2).as<std::uint8_t>() = i % kSteps;
     *window.at(0, 2).at(0, 1).as<std::uint8_t>() = i / kSteps % kSteps;
     *window.at(0, 2).at(0, 2).as<std::uint8_t>() = odd;

@@ -15,21 +15,24 @@ Csr with_row_lengths(const std::vector<std::int64_t>& lengths, std::int64_t cols
   for (const std::int64_t length : lengths) starts.push_back(starts.back() + length);
   const Array columns = generate::random({DType::u32, {starts.back()}}, 3);
   for (std::uint32_t& column : columns.values<std::uint32_t>()) column %= cols;
-  return Csr::from_rows({std::ssize(lengths), cols}, starts, columns, generate::random({dtype, {starts.back()}}, 4));
+  return Csr::from_rows({std::ssize(lengths), cols}, starts, columns,
+                        generate::random({dtype, {starts.back()}}, 4));
 }
 
-Verdict multiply_and_verify(const Queue& queue, const Csr& csr, const Array& x, const SpmvOptions& options = {},
-                            const Placement& placement = {}) {
+Verdict multiply_and_verify(const Queue& queue, const Csr& csr, const Array& x,
+                            const SpmvOptions& options = {}, const Placement& placement = {}) {
   const SparseMatrix matrix(queue, csr);
   const Spec result = matrix.result_for(x.spec(), options.transpose);
   const Array before = generate::random(result, 5);
-  const Guarded y = options.beta == 0 ? Guarded(queue, result, placement) : Guarded(queue, before, placement);
+  const Guarded y =
+      options.beta == 0 ? Guarded(queue, result, placement) : Guarded(queue, before, placement);
   matrix.multiply(queue, Guarded(queue, x, placement), y, options);
   return verify_spmv(csr, x, y.checked(), options, before);
 }
 
 Verdict multiply_random(const Queue& queue, const Csr& csr) {
-  return multiply_and_verify(queue, csr, generate::random({csr.dtype(), {csr.cols()}}, 6), {}, {.offset = 1});
+  return multiply_and_verify(queue, csr, generate::random({csr.dtype(), {csr.cols()}}, 6), {},
+                             {.offset = 1});
 }
 
 Csr small_matrix() {
@@ -43,7 +46,8 @@ Csr small_matrix() {
 
 TEST_P(Spmv, GivesAKnownAnswer) {
   const SparseMatrix matrix(queue(), small_matrix());
-  EXPECT_THAT(values_of<float>(matrix.multiply(queue(), std::vector<float>{1, 10, 100})), ElementsAre(201, 0, 70, 605));
+  EXPECT_THAT(values_of<float>(matrix.multiply(queue(), std::vector<float>{1, 10, 100})),
+              ElementsAre(201, 0, 70, 605));
 }
 
 TEST_P(Spmv, TakesEveryLengthOfRow) {
@@ -53,10 +57,17 @@ TEST_P(Spmv, TakesEveryLengthOfRow) {
   mostly_empty[7777] = 1900;
   mostly_empty.back() = 1;
   const std::vector<std::vector<std::int64_t>> shapes{
-      {}, {0}, {0, 0, 0}, {1}, rising, mostly_empty, std::vector<std::int64_t>(9000, 1),
+      {},
+      {0},
+      {0, 0, 0},
+      {1},
+      rising,
+      mostly_empty,
+      std::vector<std::int64_t>(9000, 1),
       {2047, 2048, 2049, 0, 4096, 4097, 3, 16384, 16385, 0, 200000, 32769, 1}};
   for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const auto& lengths : shapes) EXPECT_TRUE(passes(multiply_random(queue(), with_row_lengths(lengths, 977, dtype))));
+    for (const auto& lengths : shapes)
+      EXPECT_TRUE(passes(multiply_random(queue(), with_row_lengths(lengths, 977, dtype))));
     EXPECT_TRUE(passes(multiply_random(queue(), with_row_lengths({0, 0}, 0, dtype))));
     EXPECT_TRUE(passes(multiply_random(queue(), generate::stencil(17, dtype, 1))));
     EXPECT_TRUE(passes(multiply_random(queue(), generate::power_law(20011, dtype, 1))));
@@ -72,18 +83,24 @@ TEST_P(Spmv, TakesALargeGraphWithHubs) {
 
 TEST_P(Spmv, TakesRandomShapesOptionsAndLayouts) {
   const auto property = [&] {
-    const auto lengths = *rc::gen::container<std::vector<std::int64_t>>(rc::gen::inRange<std::int64_t>(0, 300));
-    const Csr csr = with_row_lengths(lengths, *rc::gen::inRange(1, 200), *rc::gen::element(DType::f32, DType::f64));
-    const SpmvOptions options{*rc::gen::element(1.0, -0.75), *rc::gen::element(0.0, 1.0, 2.5), *rc::gen::arbitrary<bool>()};
-    const Array x = generate::random({*rc::gen::element(DType::f32, DType::f64, DType::i16),
-                                      {options.transpose ? csr.rows() : csr.cols(), *rc::gen::inRange(0, 4)}}, 7);
+    const auto lengths =
+        *rc::gen::container<std::vector<std::int64_t>>(rc::gen::inRange<std::int64_t>(0, 300));
+    const Csr csr = with_row_lengths(lengths, *rc::gen::inRange(1, 200),
+                                     *rc::gen::element(DType::f32, DType::f64));
+    const SpmvOptions options{*rc::gen::element(1.0, -0.75), *rc::gen::element(0.0, 1.0, 2.5),
+                              *rc::gen::arbitrary<bool>()};
+    const Array x =
+        generate::random({*rc::gen::element(DType::f32, DType::f64, DType::i16),
+                          {options.transpose ? csr.rows() : csr.cols(), *rc::gen::inRange(0, 4)}},
+                         7);
     RC_ASSERT(multiply_and_verify(queue(), csr, x, options, *placements()).passed());
   };
   EXPECT_TRUE(holds(property));
 }
 
 TEST_P(Spmv, SpreadsInfinitiesOnlyWhereEntriesMeetThem) {
-  const Csr csr = Csr::from_rows({4, 3}, std::vector{0, 1, 2, 2, 3}, std::vector{0, 0, 1}, std::vector<float>{2, 0, 3});
+  const Csr csr = Csr::from_rows({4, 3}, std::vector{0, 1, 2, 2, 3}, std::vector{0, 0, 1},
+                                 std::vector<float>{2, 0, 3});
   const Array y = SparseMatrix(queue(), csr).multiply(queue(), std::vector{kInfinity, 1.0F, kNan});
   EXPECT_THAT(values_of<float>(y), ElementsAre(kInfinity, testing::IsNan(), 0, 3));
 }
@@ -97,7 +114,8 @@ TEST_P(Spmv, NewValuesReachEveryPlan) {
   matrix.set_values(queue(), upload(queue(), std::vector<float>{60, 20, 30, 10, 40, 51}));
   matrix.multiply(queue(), ones, column_sums, {.transpose = true});
   EXPECT_THAT(column_sums, ElementsAre(61, 70, 80));
-  EXPECT_THAT(values_of<float>(matrix.multiply(queue(), std::vector<float>{1, 0, 0})), ElementsAre(10, 0, 0, 51));
+  EXPECT_THAT(values_of<float>(matrix.multiply(queue(), std::vector<float>{1, 0, 0})),
+              ElementsAre(10, 0, 0, 51));
 }
 
 TEST_P(Spmv, MayWriteOverItsInput) {
@@ -113,11 +131,16 @@ TEST(SpmvArguments, AreChecked) {
   SparseMatrix matrix(cpu, small_matrix());
   const std::vector<float> one{1};
   EXPECT_THAT([&] { return matrix.multiply(cpu, one); }, refuses("expected x of shape (3,)"));
-  EXPECT_THAT([&] { return matrix.multiply(Device("reference"), std::vector<float>(3)); }, refuses("a queue of cpu"));
-  EXPECT_THAT([&] { matrix.set_values(cpu, std::vector<double>(6)); }, refuses<TypeError>("fit float32"));
-  EXPECT_THAT([&] { Csr::from_rows({1, 2}, std::vector{0, 1}, std::vector{2}, one); }, refuses("index 2"));
-  EXPECT_THAT([&] { Csr::from_rows({2, 2}, std::vector{0, 2, 1}, std::vector{0}, one); }, refuses("rise from 0"));
-  EXPECT_THAT([&] { Csr::from_rows({1, 1LL << 31}, std::vector{0, 1}, std::vector{0}, one); }, refuses("under 2^31"));
+  EXPECT_THAT([&] { return matrix.multiply(Device("reference"), std::vector<float>(3)); },
+              refuses("a queue of cpu"));
+  EXPECT_THAT([&] { matrix.set_values(cpu, std::vector<double>(6)); },
+              refuses<TypeError>("fit float32"));
+  EXPECT_THAT([&] { Csr::from_rows({1, 2}, std::vector{0, 1}, std::vector{2}, one); },
+              refuses("index 2"));
+  EXPECT_THAT([&] { Csr::from_rows({2, 2}, std::vector{0, 2, 1}, std::vector{0}, one); },
+              refuses("rise from 0"));
+  EXPECT_THAT([&] { Csr::from_rows({1, 1LL << 31}, std::vector{0, 1}, std::vector{0}, one); },
+              refuses("under 2^31"));
 }
 
 }  // namespace

@@ -38,13 +38,15 @@ void OnDevice::SetUp() {
   }
   queue_ = Queue::create(*device);
   if (GetParam().instruction_set == 0) return;
-  ASSERT_THAT(device->description(), testing::EndsWith(hwy::TargetName(GetParam().instruction_set)));
+  ASSERT_THAT(device->description(),
+              testing::EndsWith(hwy::TargetName(GetParam().instruction_set)));
 }
 
 void OnDevice::TearDown() { hwy::SetSupportedTargetsForTest(0); }
 
 bool OnDevice::is_fast() const {
-  return !queue_.device().uses_host_memory() || GetParam().instruction_set == kInstructionSets.front();
+  return !queue_.device().uses_host_memory() ||
+         GetParam().instruction_set == kInstructionSets.front();
 }
 
 Guarded::Guarded(const Queue& queue, const Spec& spec, const Placement& placement) : queue_(queue) {
@@ -54,9 +56,12 @@ Guarded::Guarded(const Queue& queue, const Spec& spec, const Placement& placemen
   const std::int64_t row_length = padded[-1];
   padded[-1] += placement.row_gap;
   const std::int64_t element = size_of(spec.dtype);
-  bytes_ = upload(queue, filled({(element_count(padded) + placement.offset) * element + 2 * kGuardBytes}, kGuard));
-  const View rows = View(bytes_.as<std::byte>() + kGuardBytes + placement.offset * element, spec.dtype, padded,
-                         dense_strides(padded), bytes_.device).slice(-1, 0, row_length);
+  bytes_ = upload(
+      queue,
+      filled({(element_count(padded) + placement.offset) * element + 2 * kGuardBytes}, kGuard));
+  const View rows = View(bytes_.as<std::byte>() + kGuardBytes + placement.offset * element,
+                         spec.dtype, padded, dense_strides(padded), bytes_.device)
+                        .slice(-1, 0, row_length);
   static_cast<View&>(*this) = turned ? rows.transposed() : rows;
 }
 
@@ -67,7 +72,8 @@ Guarded::Guarded(const Queue& queue, const Array& values, const Placement& place
 
 Array Guarded::checked() const {
   const Array all = download(queue_, bytes_);
-  const View inside(all.as<std::byte>() + (as<std::byte>() - bytes_.as<std::byte>()), dtype, shape, strides);
+  const View inside(all.as<std::byte>() + (as<std::byte>() - bytes_.as<std::byte>()), dtype, shape,
+                    strides);
   Array values = convert(inside, dtype);
   const Array guards(spec());
   std::memset(guards.data, kGuard, guards.bytes());
@@ -79,8 +85,9 @@ Array Guarded::checked() const {
 
 testing::AssertionResult passes(const Verdict& verdict) {
   if (verdict.passed()) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << fmt::format("{} of {} failed:\n{}", verdict.failures, verdict.checked,
-                                                    fmt::join(verdict.differences, "\n"));
+  return testing::AssertionFailure()
+         << fmt::format("{} of {} failed:\n{}", verdict.failures, verdict.checked,
+                        fmt::join(verdict.differences, "\n"));
 }
 
 testing::AssertionResult same_bits(const ConstView& a, const ConstView& b) {

@@ -28,7 +28,8 @@ class VerifyGemm : public testing::TestWithParam<std::array<std::int64_t, 2>> {
 };
 
 INSTANTIATE_TEST_SUITE_P(FullAndSampled, VerifyGemm,
-                         testing::Values(std::array<std::int64_t, 2>{90, 8}, std::array<std::int64_t, 2>{40, 20000},
+                         testing::Values(std::array<std::int64_t, 2>{90, 8},
+                                         std::array<std::int64_t, 2>{40, 20000},
                                          std::array<std::int64_t, 2>{1000, 600}));
 
 TEST_P(VerifyGemm, PassesARightAnswerAndSaysIfItSampled) {
@@ -60,9 +61,11 @@ TEST(VerifySpmv, CatchesZerosTf32AndASmallRowBesideLargeOnes) {
   const Csr matrix = generate::stencil(6, DType::f32, 1);
   const Array x = generate::random({DType::f32, {matrix.cols()}}, 2);
   EXPECT_EQ(verify_spmv(matrix, x, filled({matrix.rows()}, 0.0F)).failures, matrix.rows());
-  EXPECT_FALSE(verify_spmv(matrix, x, SparseMatrix(cpu, matrix).multiply(cpu, rounded_to_tf32(x))).passed());
+  EXPECT_FALSE(
+      verify_spmv(matrix, x, SparseMatrix(cpu, matrix).multiply(cpu, rounded_to_tf32(x))).passed());
 
-  const Csr diagonal = Csr::from_rows({2, 2}, std::vector{0, 1, 2}, std::vector{0, 1}, std::vector{1e9F, 1e-9F});
+  const Csr diagonal =
+      Csr::from_rows({2, 2}, std::vector{0, 1, 2}, std::vector{0, 1}, std::vector{1e9F, 1e-9F});
   const Verdict verdict = verify_spmv(diagonal, std::vector{1.0F, 1.0F}, std::vector{1e9F, 0.0F});
   EXPECT_THAT(verdict.differences, testing::ElementsAre(HasSubstr("y[1] is 0")));
 }
@@ -88,7 +91,8 @@ TEST(VerifySobel, CatchesOneWrongPixel) {
   for (const auto& [scale, change] : {std::pair{1.0, 1}, {0.1, 4}}) {
     const Array edges = sobel(Device("cpu"), image, {scale});
     edges.as<std::uint8_t>()[7 * 40 + 9] ^= change;
-    EXPECT_THAT(verify_sobel(image, edges, {scale}).differences, testing::ElementsAre(HasSubstr("(7, 9)")));
+    EXPECT_THAT(verify_sobel(image, edges, {scale}).differences,
+                testing::ElementsAre(HasSubstr("(7, 9)")));
   }
 }
 

@@ -12,7 +12,9 @@ def read(cli, name, columns=3):
     return cli.array("gemm", name, "identity.npy")
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u1", ">i2", "u2", "i4", ">u4", "i8", "u8", "f2", ">f4", "f4", ">f8"])
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", ">i2", "u2", "i4", ">u4", "i8", "u8", "f2", ">f4", "f4", ">f8"]
+)
 @pytest.mark.parametrize("order", "CF")
 def test_npy_types_and_orders(cli, dtype, order):
     array = VALUES.astype(dtype, order)

@@ -89,7 +89,9 @@ def test_checksum_of_files_and_pipes(cli, device, rng):
     total = np.frombuffer(content, np.uint8).sum() % 2**32
     listed = cli.run("checksum", "big", "odd\nname", "--device", device).stdout
     assert listed == f"{total:08x}  big\n\\00000000  odd\\nname\n"
-    piped = cli.run("checksum", "-", "--algorithm", "crc32", "--device", device, input=content, text=False)
+    piped = cli.run(
+        "checksum", "-", "--algorithm", "crc32", "--device", device, input=content, text=False
+    )
     assert piped.stdout.decode() == f"{zlib.crc32(content):08x}  -\n"
 
 
@@ -183,4 +185,6 @@ def test_bench(cli, files, device, line):
 
 
 def test_bench_exits_with_1_on_a_wrong_result(cli):
-    assert "WRONG" in cli.run("bench", "sobel", "--size", "9", "--device", "faulty", status=1).stdout
+    assert (
+        "WRONG" in cli.run("bench", "sobel", "--size", "9", "--device", "faulty", status=1).stdout
+    )

@@ -23,7 +23,9 @@ def test_solvers(rng):
 def test_reversed_views(rng):
     a = rng.integers(-9, 9, (30, 30)).astype(np.float32)
     on_gpu = cupy.asarray(a)
-    np.testing.assert_array_equal(ferry.gemm(on_gpu[::-1], on_gpu[:, ::-2]).get(), a[::-1] @ a[:, ::-2])
+    np.testing.assert_array_equal(
+        ferry.gemm(on_gpu[::-1], on_gpu[:, ::-2]).get(), a[::-1] @ a[:, ::-2]
+    )
 
 
 def test_work_is_captured_from_the_current_stream():

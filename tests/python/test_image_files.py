@@ -14,7 +14,9 @@ import ferry
 def test_png_forms(cli, rng, mode):
     image = Image.fromarray(rng.integers(0, 256, (7, 13, 3), np.uint8)).convert(mode)
     image.save("a.png", **({"transparency": 3} if mode in "LP" else {}))
-    np.testing.assert_array_equal(ferry.read_image("a.png"), expected.gray(np.asarray(image.convert("RGB"))))
+    np.testing.assert_array_equal(
+        ferry.read_image("a.png"), expected.gray(np.asarray(image.convert("RGB")))
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (700, 1001), (2, 300_000)])

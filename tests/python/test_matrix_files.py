@@ -8,7 +8,9 @@ import scipy.sparse
 
 import ferry
 
-CLEAN = "%%MatrixMarket matrix coordinate real general\n% note\n2 3 3\n1 1 0.875\n2 3 -280\n1 3 12\n"
+CLEAN = (
+    "%%MatrixMarket matrix coordinate real general\n% note\n2 3 3\n1 1 0.875\n2 3 -280\n1 3 12\n"
+)
 VALUES = [[0.875, 0, 12], [0, 0, -280]]
 
 

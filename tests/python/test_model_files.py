@@ -22,7 +22,9 @@ def save_onnx(*nodes, **constants):
     names = ["x", *(f"v{i}" for i in range(len(nodes)))]
     graph = helper.make_graph(
         [
-            helper.make_node(op, [names[i] if n == "." else n for n in inputs], [names[i + 1]], **more)
+            helper.make_node(
+                op, [names[i] if n == "." else n for n in inputs], [names[i + 1]], **more
+            )
             for i, (op, inputs, more) in enumerate(nodes)
         ],
         "test",
@@ -40,7 +42,9 @@ def test_layers_come_in_natural_order(cli, name):
     np.save("x.npy", X)
     hidden = X @ W.T + B
     np.testing.assert_array_equal(cli.array("mlp", name, "x.npy"), hidden.clip(0) @ last.T)
-    y = cli.array("mlp", name, "x.npy", "--activation", "none", "--final-activation", "leaky_relu:0.5")
+    y = cli.array(
+        "mlp", name, "x.npy", "--activation", "none", "--final-activation", "leaky_relu:0.5"
+    )
     np.testing.assert_array_equal(y, hidden @ last.T / 2)
 
 
@@ -70,12 +74,21 @@ def test_tensors_that_form_no_network(cli, name, tensors, message):
 
 
 def test_onnx_gemm_attributes(cli):
-    save_onnx(("Gemm", ".wb", {"alpha": 2.0, "beta": 4.0}), ("Tanh", ".", {}), w=W.T / 64, b=B[None] / 8)
-    np.testing.assert_allclose(ferry.MLP.load("m.onnx")(X), np.tanh(X @ W.T / 32 + B / 2), rtol=1e-6)
+    save_onnx(
+        ("Gemm", ".wb", {"alpha": 2.0, "beta": 4.0}), ("Tanh", ".", {}), w=W.T / 64, b=B[None] / 8
+    )
+    np.testing.assert_allclose(
+        ferry.MLP.load("m.onnx")(X), np.tanh(X @ W.T / 32 + B / 2), rtol=1e-6
+    )
 
 
 def test_onnx_matmul_with_the_bias_first(cli):
-    nodes = [("Reshape", ".s", {}), ("MatMul", ".w", {}), ("Add", "b.", {}), ("LeakyRelu", ".", {"alpha": 0.25})]
+    nodes = [
+        ("Reshape", ".s", {}),
+        ("MatMul", ".w", {}),
+        ("Add", "b.", {}),
+        ("LeakyRelu", ".", {"alpha": 0.25}),
+    ]
     save_onnx(*nodes, s=np.array([-1, 3]), w=W.T, b=B)
     linear = X @ W.T + B
     np.testing.assert_array_equal(ferry.MLP.load("m.onnx")(X), np.maximum(linear, linear / 4))

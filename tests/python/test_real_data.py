@@ -63,7 +63,9 @@ def decoded_by_pillow(path):
 def test_images(cli, data, device):
     paths = [*data.glob("images/*.png"), *data.glob("pngsuite/*.png")]
     assert len(paths) > 100
-    assert cli.json("sobel", *paths, "-o", "out", "--verify", "--device", device)["verified"] is True
+    assert (
+        cli.json("sobel", *paths, "-o", "out", "--verify", "--device", device)["verified"] is True
+    )
     for path in paths:
         edges = np.asarray(Image.open(f"out/{path.stem}.sobel.png"))
         np.testing.assert_array_equal(edges, expected.sobel(decoded_by_pillow(path)), str(path))

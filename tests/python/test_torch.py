@@ -11,7 +11,9 @@ nn = torch.nn
 def test_from_torch(device):
     torch.manual_seed(1)
     hidden = nn.Sequential(nn.Linear(20, 9, bias=False), nn.LeakyReLU(0.2), nn.Dropout())
-    module = nn.Sequential(nn.Flatten(), nn.Linear(12, 20), nn.Tanh(), hidden, nn.Linear(9, 4), nn.Softmax(1))
+    module = nn.Sequential(
+        nn.Flatten(), nn.Linear(12, 20), nn.Tanh(), hidden, nn.Linear(9, 4), nn.Softmax(1)
+    )
     module = module.to(device).eval()
     network = ferry.MLP.from_torch(module)
     assert network.device.startswith(device)
@@ -19,7 +21,9 @@ def test_from_torch(device):
     torch.testing.assert_close(network(x), module(x))
 
 
-@pytest.mark.parametrize("steps", [[nn.GELU()], [nn.ReLU(), nn.Tanh()], [nn.Softmax(0)], [nn.Flatten()]])
+@pytest.mark.parametrize(
+    "steps", [[nn.GELU()], [nn.ReLU(), nn.Tanh()], [nn.Softmax(0)], [nn.Flatten()]]
+)
 def test_from_torch_refuses_what_it_cannot_compute(steps):
     with pytest.raises(ValueError, match=type(steps[-1]).__name__):
         ferry.MLP.from_torch(nn.Sequential(nn.Linear(2, 2), *steps))

@@ -34,8 +34,9 @@ struct SumOfBytes {
 extern "C" {
 
 /// Row-major, as the product of the transposes.
-int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int m, int n, int k, const void* a,
-                const void* b, void* c, void* workspace, std::size_t workspace_bytes) {
+int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int m, int n, int k,
+                const void* a, const void* b, void* c, void* workspace,
+                std::size_t workspace_bytes) {
   static cublasHandle_t handle = nullptr;
   if (handle == nullptr) cublasCreate(&handle);
   cublasSetStream(handle, stream);
@@ -44,8 +45,8 @@ int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int m, int n
   const cublasComputeType_t compute = is_double != 0    ? CUBLAS_COMPUTE_64F
                                       : allow_tf32 != 0 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                         : CUBLAS_COMPUTE_32F;
-  return cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, scalar(type, 1), b, type, n, a, type, k,
-                      scalar(type, 0), c, type, n, compute, CUBLAS_GEMM_DEFAULT);
+  return cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, scalar(type, 1), b, type, n, a,
+                      type, k, scalar(type, 0), c, type, n, compute, CUBLAS_GEMM_DEFAULT);
 }
 
 /// Preprocesses a CSR matrix for algorithm 1 or 2. The plan lives until the process ends.
@@ -73,30 +74,39 @@ Spmv* cusparse_plan(int is_double, int algorithm, int rows, int cols, int entrie
 int cusparse_spmv(cudaStream_t stream, const Spmv* plan) {
   const auto& [handle, matrix, x, y, type, algorithm, buffer] = *plan;
   cusparseSetStream(handle, stream);
-  return cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, scalar(type, 1), matrix, x, scalar(type, 0), y,
-                      type, algorithm, buffer);
+  return cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, scalar(type, 1), matrix, x,
+                      scalar(type, 0), y, type, algorithm, buffer);
 }
 
 /// One fused call that gives 16-bit magnitudes. Narrowing them to bytes is not charged to NPP.
-int npp_sobel(cudaStream_t stream, int height, int width, const std::uint8_t* image, std::int16_t* magnitudes) {
+int npp_sobel(cudaStream_t stream, int height, int width, const std::uint8_t* image,
+              std::int16_t* magnitudes) {
   static const cudaDeviceProp gpu = [] {
     cudaDeviceProp properties{};
     cudaGetDeviceProperties(&properties, 0);
     return properties;
   }();
-  const NppStreamContext context{stream, 0, gpu.multiProcessorCount, gpu.maxThreadsPerMultiProcessor,
-                                 gpu.maxThreadsPerBlock, gpu.sharedMemPerBlock, gpu.major, gpu.minor,
+  const NppStreamContext context{stream,
+                                 0,
+                                 gpu.multiProcessorCount,
+                                 gpu.maxThreadsPerMultiProcessor,
+                                 gpu.maxThreadsPerBlock,
+                                 gpu.sharedMemPerBlock,
+                                 gpu.major,
+                                 gpu.minor,
                                  cudaStreamNonBlocking};
-  return nppiGradientVectorSobelBorder_8u16s_C1R_Ctx(image, width, {width, height}, {0, 0}, nullptr, 0, nullptr, 0,
-                                                     magnitudes, 2 * width, nullptr, 0, {width, height},
-                                                     NPP_MASK_SIZE_3_X_3, nppiNormL2, NPP_BORDER_REPLICATE, context);
+  return nppiGradientVectorSobelBorder_8u16s_C1R_Ctx(
+      image, width, {width, height}, {0, 0}, nullptr, 0, nullptr, 0, magnitudes, 2 * width, nullptr,
+      0, {width, height}, NPP_MASK_SIZE_3_X_3, nppiNormL2, NPP_BORDER_REPLICATE, context);
 }
 
 /// `by_words` adds four bytes at a time, for data whose size is a multiple of four.
-int cub_sum(cudaStream_t stream, int by_words, std::int64_t size, const std::uint8_t* data, unsigned* sum,
-            void* workspace, std::size_t workspace_bytes) {
-  if (by_words == 0) return cub::DeviceReduce::Sum(workspace, workspace_bytes, data, sum, size, stream);
-  return cub::DeviceReduce::TransformReduce(workspace, workspace_bytes, reinterpret_cast<const unsigned*>(data), sum,
-                                            size / 4, cuda::std::plus<>{}, SumOfBytes{}, 0U, stream);
+int cub_sum(cudaStream_t stream, int by_words, std::int64_t size, const std::uint8_t* data,
+            unsigned* sum, void* workspace, std::size_t workspace_bytes) {
+  if (by_words == 0)
+    return cub::DeviceReduce::Sum(workspace, workspace_bytes, data, sum, size, stream);
+  return cub::DeviceReduce::TransformReduce(workspace, workspace_bytes,
+                                            reinterpret_cast<const unsigned*>(data), sum, size / 4,
+                                            cuda::std::plus<>{}, SumOfBytes{}, 0U, stream);
 }
 }

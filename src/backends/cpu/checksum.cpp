@@ -62,7 +62,8 @@ void checksum(const backend::ChecksumCall& call) {
   });
   std::uint32_t total = 0;
   for (std::int64_t first = 0; first < call.size; first += kPiece) {
-    total = combine(call.algorithm, total, pieces[first / kPiece], std::min(kPiece, call.size - first));
+    total =
+        combine(call.algorithm, total, pieces[first / kPiece], std::min(kPiece, call.size - first));
   }
   *call.result = total;
 }

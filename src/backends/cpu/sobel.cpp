@@ -43,7 +43,8 @@ HWY_INLINE auto root_of_pairs(V pairs, float scale) {
   const auto squares = hn::ConvertTo(floats, hn::RearrangeToOddPlusEven(even, odd));
   // Adding just under 2^23 leaves the floor in the low bits, for less than a conversion costs. The
   // nudge keeps a whole root from being a tie.
-  const auto shifted = hn::MulAdd(hn::Sqrt(squares), hn::Set(floats, scale * (1 + 0x1p-20F)), hn::Set(floats, 0x1p23F - 0.5F));
+  const auto shifted = hn::MulAdd(hn::Sqrt(squares), hn::Set(floats, scale * (1 + 0x1p-20F)),
+                                  hn::Set(floats, 0x1p23F - 0.5F));
   return hn::Sub(hn::BitCast(integers, shifted), hn::BitCast(integers, hn::Set(floats, 0x1p23F)));
 }
 
@@ -71,7 +72,8 @@ HWY_INLINE void edges_at(const Band& band, std::int64_t x, std::int64_t reach, f
     differences[row] = hn::Sub(right, left);
     sums[row] = hn::Add(hn::Add(left, middle), hn::Add(middle, right));
     if (row < 2 || row - 2 >= band.rows) continue;
-    const auto gx = hn::Add(hn::Add(differences[row - 2], differences[row - 1]), hn::Add(differences[row - 1], differences[row]));
+    const auto gx = hn::Add(hn::Add(differences[row - 2], differences[row - 1]),
+                            hn::Add(differences[row - 1], differences[row]));
     const auto gy = hn::Sub(sums[row], sums[row - 2]);
     hn::StoreU(hn::DemoteTo(bytes, magnitude(gx, gy, scale)), bytes, band.edges[row - 2] + x);
   }
@@ -106,7 +108,9 @@ void sobel_lines(const backend::SobelCall& call, std::int64_t first, std::int64_
   for (std::int64_t line = first; line < last;) {
     const std::int64_t top = line % call.height;
     const auto row_of = [&](const auto& images, std::int64_t y) {
-      return images.from(std::clamp<std::int64_t>(top + y, 0, call.height - 1), 0, line / call.height).data;
+      return images
+          .from(std::clamp<std::int64_t>(top + y, 0, call.height - 1), 0, line / call.height)
+          .data;
     };
     Band band{{}, {}, std::min({std::int64_t{kBandRows}, last - line, call.height - top})};
     for (int row = 0; row < kBandRows + 2; ++row) band.image[row] = row_of(call.image, row - reach);

@@ -47,7 +47,8 @@ class Plan : public backend::SpmvPlan {
         store(row, sparse_dot(values + first, columns + first, starts[row + 1] - first, x));
       }
       if (tile.rows > 0) return;
-      const T sum = sparse_dot(values + tile.first_entry, columns + tile.first_entry, tile.entries, x);
+      const T sum =
+          sparse_dot(values + tile.first_entry, columns + tile.first_entry, tile.entries, x);
       if (tile.pieces == 1) return store(tile.first_row, sum);
       piece_sums[index] = sum;
     });

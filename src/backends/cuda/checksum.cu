@@ -31,7 +31,8 @@ using Shifts = std::array<std::uint32_t, 63>;
 
 constexpr Shifts kShifts = [] {
   Shifts shifts{kOne >> 8};
-  for (std::size_t i = 1; i < shifts.size(); ++i) shifts[i] = multiply_modulo(shifts[i - 1], shifts[i - 1]);
+  for (std::size_t i = 1; i < shifts.size(); ++i)
+    shifts[i] = multiply_modulo(shifts[i - 1], shifts[i - 1]);
   return shifts;
 }();
 
@@ -51,11 +52,16 @@ struct Sum32 {
 
   __device__ static void prepare(Tables&, std::uint32_t) {}
   __device__ void add(const Tables&, uint4 chunk) {
-    for (const unsigned word : {chunk.x, chunk.y, chunk.z, chunk.w}) sum = __dp4a(word, 0x01010101U, sum);
+    for (const unsigned word : {chunk.x, chunk.y, chunk.z, chunk.w})
+      sum = __dp4a(word, 0x01010101U, sum);
   }
   __device__ std::uint32_t value() const { return sum; }
-  __device__ static std::uint32_t join(std::uint32_t left, std::uint32_t right, int) { return left + right; }
-  __device__ static std::uint32_t append(std::uint32_t value, std::uint8_t byte) { return value + byte; }
+  __device__ static std::uint32_t join(std::uint32_t left, std::uint32_t right, int) {
+    return left + right;
+  }
+  __device__ static std::uint32_t append(std::uint32_t value, std::uint8_t byte) {
+    return value + byte;
+  }
 };
 
 /// The remainder with no inversion before or after, so that leading zeros change nothing.
@@ -66,7 +72,8 @@ struct Crc32 {
 
   __device__ static void prepare(Tables& tables, std::uint32_t stride_shift) {
     for (int i = threadIdx.x; i < 4 * 256; i += kThreads) {
-      tables[i / 256][i % 256] = multiply_modulo(static_cast<std::uint32_t>(i % 256) << (i / 256 * 8), stride_shift);
+      tables[i / 256][i % 256] =
+          multiply_modulo(static_cast<std::uint32_t>(i % 256) << (i / 256 * 8), stride_shift);
     }
     __syncthreads();
   }
@@ -142,7 +149,8 @@ __global__ __launch_bounds__(kThreads, 2) void reduce_bytes(const __grid_constan
   await_earlier_kernel();
   const std::uint8_t* data = job.call.data;
   const std::int64_t stride = std::int64_t{gridDim.x} * kThreads * kChunk;
-  std::int64_t offset = job.body - job.strides * stride + (blockIdx.x * kThreads + threadIdx.x) * kChunk;
+  std::int64_t offset =
+      job.body - job.strides * stride + (blockIdx.x * kThreads + threadIdx.x) * kChunk;
 
   Fold fold;
   fold.add(tables, load_first_chunk(data, offset));
@@ -150,7 +158,8 @@ __global__ __launch_bounds__(kThreads, 2) void reduce_bytes(const __grid_constan
     uint4 chunks[kChunksInFlight];
 #pragma unroll
     for (int i = 0; i < kChunksInFlight; ++i) {
-      if (offset + i * stride < job.body) chunks[i] = __ldcs(reinterpret_cast<const uint4*>(data + offset + i * stride));
+      if (offset + i * stride < job.body)
+        chunks[i] = __ldcs(reinterpret_cast<const uint4*>(data + offset + i * stride));
     }
 #pragma unroll
     for (int i = 0; i < kChunksInFlight; ++i) {
@@ -177,13 +186,16 @@ void Stream::checksum(const backend::ChecksumCall& call) {
   const auto end = reinterpret_cast<std::intptr_t>(call.data) + call.size;
   const std::int64_t body = std::max<std::int64_t>(0, call.size - end % kChunk);
   // One block joins the values of all, so there are no more blocks than it has threads.
-  const std::int64_t grid = std::clamp<std::int64_t>(body / (kThreads * kChunk * kChunksInFlight), 1,
-                                                     std::min(kThreads, 2 * gpu_.multiprocessors));
+  const std::int64_t grid =
+      std::clamp<std::int64_t>(body / (kThreads * kChunk * kChunksInFlight), 1,
+                               std::min(kThreads, 2 * gpu_.multiprocessors));
   const std::int64_t stride = grid * kThreads * kChunk;
   const bool is_crc = call.algorithm == Algorithm::crc32;
-  launch(is_crc ? reduce_bytes<Crc32> : reduce_bytes<Sum32>, {blocks(grid), kThreads},
-         {call, body, std::max<std::int64_t>(1, divide_up(body, stride)), is_crc ? shift_past(stride) : 0,
-          is_crc ? ~multiply_modulo(~0U, shift_past(call.size)) : 0, grid > 1 ? workspace() : Workspace{}});
+  launch(
+      is_crc ? reduce_bytes<Crc32> : reduce_bytes<Sum32>, {blocks(grid), kThreads},
+      {call, body, std::max<std::int64_t>(1, divide_up(body, stride)),
+       is_crc ? shift_past(stride) : 0, is_crc ? ~multiply_modulo(~0U, shift_past(call.size)) : 0,
+       grid > 1 ? workspace() : Workspace{}});
 }
 
 }  // namespace ferry::cuda

@@ -32,7 +32,8 @@ const ContextCalls& context_calls() {
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Otherwise the next call would report this failure again.
-  const std::string message = fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status));
+  const std::string message =
+      fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status));
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
   throw DeviceError(message);
 }

@@ -48,7 +48,8 @@ void launch_conversion(Stream& stream, const ConstView& from, const View& to) {
     axes.to_strides[axis] = to.strides[-1 - axis];
   }
   const std::int64_t count = from.size();
-  stream.launch(convert_elements<From, To>, {blocks(std::min<std::int64_t>(divide_up(count, kThreads), 1 << 16)), kThreads},
+  stream.launch(convert_elements<From, To>,
+                {blocks(std::min<std::int64_t>(divide_up(count, kThreads), 1 << 16)), kThreads},
                 from.as<From>(), to.as<To>(), count, axes);
 }
 
@@ -59,8 +60,10 @@ void Stream::convert(const ConstView& from, const View& to) {
   if (dense && from.dtype == to.dtype) {
     return copy_bytes(to.data, from.data, to.bytes(), cudaMemcpyDeviceToDevice);
   }
-  if (dense && from.rank() > 1) return convert(from.reshaped({from.size()}), to.reshaped({to.size()}));
-  with_conversion(from.dtype, to.dtype, [&]<class From, class To>() { launch_conversion<From, To>(*this, from, to); });
+  if (dense && from.rank() > 1)
+    return convert(from.reshaped({from.size()}), to.reshaped({to.size()}));
+  with_conversion(from.dtype, to.dtype,
+                  [&]<class From, class To>() { launch_conversion<From, To>(*this, from, to); });
 }
 
 }  // namespace ferry::cuda

@@ -13,9 +13,12 @@ Gpu::Gpu(int index) : index(index), workspaces(index) {
   const OutsideCapture outside;
   int major = 0;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "query the GPU");
-  if (major < 8) fail<DeviceError>("cuda:{} has compute capability {}; ferry needs 8 or later", index, major);
-  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index), "query the GPU");
-  check(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index), "query the GPU");
+  if (major < 8)
+    fail<DeviceError>("cuda:{} has compute capability {}; ferry needs 8 or later", index, major);
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index),
+        "query the GPU");
+  check(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
+        "query the GPU");
   most_shared_bytes -= 1 << 10;
   is_hopper = runs_hopper_code();
 
@@ -25,7 +28,8 @@ Gpu::Gpu(int index) : index(index), workspaces(index) {
   properties.location = {cudaMemLocationTypeDevice, index};
   check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
   std::uint64_t kept_bytes = std::uint64_t{2} << 30;
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "create a memory pool");
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
+        "create a memory pool");
 }
 
 namespace {
@@ -68,7 +72,8 @@ class CudaDevice : public backend::Device {
     return cuda::plan_spmv(queue, matrix);
   }
 
-  std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& queue, const std::vector<backend::DenseLayer>& layers,
+  std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& queue,
+                                             const std::vector<backend::DenseLayer>& layers,
                                              std::string_view variant) override {
     return cuda::plan_mlp(queue, layers, variant);
   }
@@ -95,7 +100,8 @@ std::vector<std::unique_ptr<backend::Device>> find_devices() {
   check(status, "find a GPU");
   std::vector<std::unique_ptr<backend::Device>> devices;
   devices.reserve(count);
-  for (int index = 0; index < count; ++index) devices.push_back(std::make_unique<CudaDevice>(index));
+  for (int index = 0; index < count; ++index)
+    devices.push_back(std::make_unique<CudaDevice>(index));
   return devices;
 }
 

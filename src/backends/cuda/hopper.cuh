@@ -15,7 +15,9 @@ class Barrier {
   }
 
   __device__ void arrive_expecting(int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
   }
 
   __device__ void arrive() {
@@ -26,7 +28,9 @@ class Barrier {
   __device__ void arrive_in_block(int rank) {
     asm volatile(
         "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-        "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address()), "r"(rank) : "memory");
+        "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address()),
+        "r"(rank)
+        : "memory");
   }
 
   /// Waits for the end of the phase with this parity.
@@ -35,7 +39,9 @@ class Barrier {
       asm volatile(
           "{ .reg .pred ended; mbarrier.try_wait.parity.shared::cta.b64 ended, [%1], %2;"
           "selp.u32 %0, 1, 0, ended; }"
-          : "=r"(ended) : "r"(address()), "r"(parity) : "memory");
+          : "=r"(ended)
+          : "r"(address()), "r"(parity)
+          : "memory");
     }
   }
 
@@ -59,7 +65,9 @@ struct RingPosition {
 };
 
 /// Shows initialised barriers to the copy engine and the cluster, at the next barrier.
-__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
 
 /// Orders no ordinary stores, which would cost a fence across the whole GPU.
 __device__ inline void sync_cluster() {
@@ -67,29 +75,42 @@ __device__ inline void sync_cluster() {
 }
 
 /// A turn that two warpgroups pass through a named barrier, from 1 to 15.
-__device__ inline void await_turn(int barrier) { asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory"); }
+__device__ inline void await_turn(int barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory");
+}
 
-__device__ inline void pass_turn(int barrier) { asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory"); }
+__device__ inline void pass_turn(int barrier) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory");
+}
 
 /// Writes to the same place in a block of the cluster, and reports the bytes to its `done`. Unlike
 /// a store before a cluster barrier, it needs no fence.
 __device__ inline void send_to_block(int rank, float* to, float value, Barrier& done) {
-  asm volatile("{ .reg .b32 to, done; mapa.shared::cluster.u32 to, %0, %3; mapa.shared::cluster.u32 done, %2, %3;"
-               "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [done]; }"
-               ::"r"(shared_address(to)), "r"(__float_as_uint(value)), "r"(done.address()), "r"(rank) : "memory");
+  asm volatile(
+      "{ .reg .b32 to, done; mapa.shared::cluster.u32 to, %0, %3; mapa.shared::cluster.u32 done, "
+      "%2, %3;"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %1, [done]; }" ::"r"(
+          shared_address(to)),
+      "r"(__float_as_uint(value)), "r"(done.address()), "r"(rank)
+      : "memory");
 }
 
 /// A bulk copy by the TMA engine, which reports its bytes to `done`.
 __device__ inline void bulk_load(void* to, const void* from, int bytes, Barrier& done) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(done.address()) : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(done.address())
+      : "memory");
 }
 
 /// The same, to the same place and barrier in both blocks of a cluster of two.
 __device__ inline void bulk_load_to_pair(void* to, const void* from, int bytes, Barrier& done) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-               "[%0], [%1], %2, [%3], %4;"
-               ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(done.address()), "h"(std::uint16_t{3}) : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(done.address()), "h"(std::uint16_t{3})
+      : "memory");
 }
 
 template <int kRegisters>
@@ -114,7 +135,9 @@ inline constexpr int kNextDepth = 2;
 /// Orders register accesses before the wgmma instructions that follow.
 __device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
-__device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void commit_products() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 /// Waits until at most `kPending` committed groups are unfinished.
 template <int kPending>
@@ -131,38 +154,49 @@ __device__ void pin(float (&sums)[kCount]) {
 }
 
 // Inline assembly takes no arrays, so the operands are spelled out.
-#define FERRY_SUMS_8(s, i) \
-  "+f"(s[i]), "+f"(s[i + 1]), "+f"(s[i + 2]), "+f"(s[i + 3]), "+f"(s[i + 4]), "+f"(s[i + 5]), "+f"(s[i + 6]), "+f"(s[i + 7])
-#define FERRY_SUMS_32(s, i) FERRY_SUMS_8(s, i), FERRY_SUMS_8(s, i + 8), FERRY_SUMS_8(s, i + 16), FERRY_SUMS_8(s, i + 24)
-#define FERRY_FIRST_32 \
+#define FERRY_SUMS_8(s, i)                                                                    \
+  "+f"(s[i]), "+f"(s[i + 1]), "+f"(s[i + 2]), "+f"(s[i + 3]), "+f"(s[i + 4]), "+f"(s[i + 5]), \
+      "+f"(s[i + 6]), "+f"(s[i + 7])
+#define FERRY_SUMS_32(s, i) \
+  FERRY_SUMS_8(s, i), FERRY_SUMS_8(s, i + 8), FERRY_SUMS_8(s, i + 16), FERRY_SUMS_8(s, i + 24)
+#define FERRY_FIRST_32                                                                         \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define FERRY_FIRST_64 \
-  FERRY_FIRST_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
-  "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define FERRY_FIRST_64                                                                \
+  FERRY_FIRST_32                                                                      \
+      ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
+      "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 
 /// `sums = a * b`, plus the old sums if `adds`: 64 x 128 by a depth of 16, from shared memory.
 __device__ inline void wgmma(float (&sums)[64], std::uint64_t a, std::uint64_t b, bool adds) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %66, 0;"
-               "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FERRY_FIRST_64 "}, %64, %65, adds, 1, 1, 0, 0; }"
-               : FERRY_SUMS_32(sums, 0), FERRY_SUMS_32(sums, 32)
-               : "l"(a), "l"(b), "r"(int{adds}));
+  asm volatile(
+      "{ .reg .pred adds; setp.ne.b32 adds, %66, 0;"
+      "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FERRY_FIRST_64
+      "}, %64, %65, adds, 1, 1, 0, 0; }"
+      : FERRY_SUMS_32(sums, 0), FERRY_SUMS_32(sums, 32)
+      : "l"(a), "l"(b), "r"(int{adds}));
 }
 
 /// The same with `a` in registers, as pairs of halves laid out like eight sums.
-__device__ inline void wgmma(float (&sums)[64], const std::uint32_t* a, std::uint64_t b, bool adds) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %69, 0;"
-               "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FERRY_FIRST_64 "}, {%64, %65, %66, %67}, %68, adds, 1, 1, 0; }"
-               : FERRY_SUMS_32(sums, 0), FERRY_SUMS_32(sums, 32)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int{adds}));
+__device__ inline void wgmma(float (&sums)[64], const std::uint32_t* a, std::uint64_t b,
+                             bool adds) {
+  asm volatile(
+      "{ .reg .pred adds; setp.ne.b32 adds, %69, 0;"
+      "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FERRY_FIRST_64
+      "}, {%64, %65, %66, %67}, %68, adds, 1, 1, 0; }"
+      : FERRY_SUMS_32(sums, 0), FERRY_SUMS_32(sums, 32)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int{adds}));
 }
 
 /// The same for 64 x 64.
-__device__ inline void wgmma(float (&sums)[32], const std::uint32_t* a, std::uint64_t b, bool adds) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %37, 0;"
-               "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" FERRY_FIRST_32 "}, {%32, %33, %34, %35}, %36, adds, 1, 1, 0; }"
-               : FERRY_SUMS_32(sums, 0)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int{adds}));
+__device__ inline void wgmma(float (&sums)[32], const std::uint32_t* a, std::uint64_t b,
+                             bool adds) {
+  asm volatile(
+      "{ .reg .pred adds; setp.ne.b32 adds, %37, 0;"
+      "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" FERRY_FIRST_32
+      "}, {%32, %33, %34, %35}, %36, adds, 1, 1, 0; }"
+      : FERRY_SUMS_32(sums, 0)
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int{adds}));
 }
 
 /// A thread's share of a wgmma result. Its first sum is in row `16 * warp + lane / 4` and column
@@ -177,10 +211,12 @@ class Fragment {
   }
 
   template <int kCount>
-  __device__ void add(float (&sums)[kCount], float factor, const Matrices<const float>& from) const {
+  __device__ void add(float (&sums)[kCount], float factor,
+                      const Matrices<const float>& from) const {
     const float* rows[2] = {from.data, from.data + 8 * from.row_stride};
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) sums[i] += factor * (is_inside(i) ? rows[i / 2 % 2][col_of(i)] : 0);
+    for (int i = 0; i < kCount; ++i)
+      sums[i] += factor * (is_inside(i) ? rows[i / 2 % 2][col_of(i)] : 0);
   }
 
   template <int kCount>

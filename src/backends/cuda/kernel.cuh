@@ -51,7 +51,9 @@ __device__ inline void let_next_kernel_start() {
 #endif
 }
 
-__device__ inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 /// Loads data that is read once, so that it pushes nothing out of the L1 cache.
 template <class T>
@@ -61,13 +63,15 @@ __device__ T load_once(const T* from) {
   if constexpr (sizeof(T) == 4) {
     asm volatile("ld.global.nc.L1::no_allocate.b32 %0, [%1];" : "=r"(words[0]) : "l"(from));
   } else if constexpr (sizeof(T) == 8) {
-    asm volatile("ld.global.nc.L1::no_allocate.v2.b32 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "l"(from));
+    asm volatile("ld.global.nc.L1::no_allocate.v2.b32 {%0, %1}, [%2];"
+                 : "=r"(words[0]), "=r"(words[1])
+                 : "l"(from));
   } else {
 #pragma unroll
     for (unsigned i = 0; i < sizeof(T) / 4; i += 4) {
       asm volatile("ld.global.nc.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
-          : "=r"(words[i]), "=r"(words[i + 1]), "=r"(words[i + 2]), "=r"(words[i + 3])
-          : "l"(reinterpret_cast<const unsigned*>(from) + i));
+                   : "=r"(words[i]), "=r"(words[i + 1]), "=r"(words[i + 2]), "=r"(words[i + 3])
+                   : "l"(reinterpret_cast<const unsigned*>(from) + i));
     }
   }
   T value;

@@ -99,7 +99,8 @@ __device__ void store_pixels(std::uint8_t* to, const std::uint32_t (&words)[kWor
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
       if (!has_words || (i == kWords - 1 && head > 0)) break;
-      *reinterpret_cast<std::uint32_t*>(to + head + 4 * i) = __funnelshift_r(words[i], words[(i + 1) % kWords], 8 * head);
+      *reinterpret_cast<std::uint32_t*>(to + head + 4 * i) =
+          __funnelshift_r(words[i], words[(i + 1) % kWords], 8 * head);
     }
 #pragma unroll
     for (int i = 0; i < kPixels; ++i) {
@@ -139,12 +140,14 @@ __global__ __launch_bounds__(kThreads) void sobel_strips(const __grid_constant__
       const float2 gx = __half22float2(__hfma2(beside.difference[j], __float2half2_rn(2),
                                                __hadd2(above.difference[j], below.difference[j])));
       const float2 gy = __half22float2(__hsub2(below.sum[j], above.sum[j]));
-      pairs[j] = __byte_perm(magnitude(gx.x, gy.x, strips.factor), magnitude(gx.y, gy.y, strips.factor), 0x0040);
+      pairs[j] = __byte_perm(magnitude(gx.x, gy.x, strips.factor),
+                             magnitude(gx.y, gy.y, strips.factor), 0x0040);
     }
     std::uint32_t words[kWords];
 #pragma unroll
     for (int j = 0; j < kWords; ++j) words[j] = __byte_perm(pairs[2 * j], pairs[2 * j + 1], 0x5410);
-    if (top + i < height) store_pixels<kAligned>(call.edges.from(top + i, x, image).data, words, width - x);
+    if (top + i < height)
+      store_pixels<kAligned>(call.edges.from(top + i, x, image).data, words, width - x);
     above = beside;
     beside = below;
   }
@@ -152,7 +155,9 @@ __global__ __launch_bounds__(kThreads) void sobel_strips(const __grid_constant__
 
 template <class Byte>
 bool is_aligned(const Matrices<Byte>& images) {
-  return (reinterpret_cast<std::intptr_t>(images.data) | images.row_stride | images.batch_stride) % kPixels == 0;
+  return (reinterpret_cast<std::intptr_t>(images.data) | images.row_stride | images.batch_stride) %
+             kPixels ==
+         0;
 }
 
 template <bool kAligned>

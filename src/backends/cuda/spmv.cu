@@ -12,6 +12,7 @@ constexpr int kThreads = 256;
 constexpr int kEntriesPerThread = 8;
 constexpr int kTileEntries = kThreads * kEntriesPerThread;
 constexpr int kTileRows = 4 * kThreads;
+constexpr int kPopularBytes = 128 << 10;
 constexpr int kNoColumn = INT32_MIN;
 
 template <class T>
@@ -35,10 +36,9 @@ struct Product {
 
   /// This thread's share of `count` entries; zeros past them. The matrix is read once, so it is
   /// marked to leave the caches first, and x stays.
-  template <int kHasPopular>
+  template <bool kHasPopular>
   __device__ void multiply(std::int64_t first, int count, T (&products)[kEntriesPerThread]) const {
     int at[kEntriesPerThread];
-    T factors[kEntriesPerThread];
 #pragma unroll
     for (int i = 0; i < kEntriesPerThread; ++i) {
       const int entry = i * kThreads + threadIdx.x;
@@ -47,25 +47,20 @@ struct Product {
     }
 #pragma unroll
     for (int i = 0; i < kEntriesPerThread; ++i) {
-      T factor = 0;
-      if (at[i] >= 0) factor = kHasPopular == 2 ? load_once(x + at[i]) : kHasPopular == 3 ? __ldcs(x + at[i]) : __ldg(x + at[i]);
-      if (kHasPopular && at[i] < 0 && at[i] != kNoColumn) factor = __ldg(popular_x + ~at[i]);
-      factors[i] = factor;
+      const T* from = kHasPopular && at[i] < 0 ? popular_x + ~at[i] : x + at[i];
+      products[i] *= at[i] != kNoColumn ? __ldg(from) : 0;
     }
-#pragma unroll
-    for (int i = 0; i < kEntriesPerThread; ++i) products[i] *= factors[i];
   }
 };
 
 template <class T>
 __device__ T strided_sum(const T* values, int first, int last, int step) {
   T sum = 0;
-#pragma unroll 4
   for (int i = first; i < last; i += step) sum += values[i];
   return sum;
 }
 
-template <int kHasPopular, class T>
+template <bool kHasPopular, class T>
 __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T* shared) {
   // As many lanes to a row as leave no row waiting.
   const int lanes_log2 = min(5, max(0, __clz(tile.rows - 1) - __clz(kThreads - 1)));
@@ -87,14 +82,16 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   for (int top = 0; top < tile.rows; top += kThreads >> lanes_log2) {
     const int row = top + (threadIdx.x >> lanes_log2);
     const int2 next_bounds = bounds_of(row + (kThreads >> lanes_log2));
-    const bool is_long = bounds.y - bounds.x > 16 * lanes;
-    T sum = sum_over_lanes(is_long ? 0 : strided_sum(shared, bounds.x + lane_in_row, bounds.y, lanes), lanes);
+    const bool is_long = bounds.y - bounds.x > 32 * lanes;
+    T sum = sum_over_lanes(
+        is_long ? 0 : strided_sum(shared, bounds.x + lane_in_row, bounds.y, lanes), lanes);
     // The whole warp takes its long rows, one after another.
     for (unsigned waiting = __ballot_sync(kAllLanes, is_long && lane_in_row == 0); waiting != 0;
          waiting &= waiting - 1) {
       const int owner = __ffs(waiting) - 1;
-      const T total = sum_over_lanes(strided_sum(shared, __shfl_sync(kAllLanes, bounds.x, owner) + lane,
-                                                 __shfl_sync(kAllLanes, bounds.y, owner), kWarp));
+      const T total =
+          sum_over_lanes(strided_sum(shared, __shfl_sync(kAllLanes, bounds.x, owner) + lane,
+                                     __shfl_sync(kAllLanes, bounds.y, owner), kWarp));
       if (lane == owner) sum = total;
     }
     if (lane_in_row == 0 && row < tile.rows) product.store(tile.first_row + row, sum);
@@ -102,7 +99,7 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   }
 }
 
-template <int kHasPopular, class T>
+template <bool kHasPopular, class T>
 __device__ void multiply_piece(const Product<T>& product, const RowTile& tile, T* shared) {
   T sum = 0;
 #pragma unroll 1
@@ -121,7 +118,8 @@ __device__ void multiply_piece(const Product<T>& product, const RowTile& tile, T
     T* piece_sums = static_cast<T*>(product.workspace.scratch);
     if (threadIdx.x == 0) piece_sums[blockIdx.x] = sum;
     if (!arrives_last(product.workspace.counters + tile.first_piece, tile.pieces)) return;
-    sum = sum_over_lanes(strided_sum(piece_sums + tile.first_piece, threadIdx.x % kWarp, tile.pieces, kWarp));
+    sum = sum_over_lanes(
+        strided_sum(piece_sums + tile.first_piece, threadIdx.x % kWarp, tile.pieces, kWarp));
   }
   if (threadIdx.x == 0) product.store(tile.first_row, sum);
 }
@@ -133,8 +131,9 @@ __global__ void gather_popular(const T* x, const std::int32_t* columns, int coun
   if (i < count) popular_x[i] = x[columns[i]];
 }
 
-template <class T, int kHasPopular>
-__global__ __launch_bounds__(kThreads, sizeof(T) == 4 ? 6 : kHasPopular ? 4 : 5) void multiply_tiles(const __grid_constant__ Product<T> product) {
+template <class T, bool kHasPopular>
+__global__ __launch_bounds__(kThreads, sizeof(T) == 4 ? 6 : 5) void multiply_tiles(
+    const __grid_constant__ Product<T> product) {
   __shared__ T shared[kTileEntries];
   const RowTile tile = product.tiles[blockIdx.x];
   await_earlier_kernel();
@@ -150,7 +149,8 @@ class Plan : public backend::SpmvPlan {
  public:
   Plan(const Queue& queue, const Csr& matrix) {
     // Pieces grow with the matrix, so that their sums and counters always fit the workspace.
-    const std::int64_t piece_entries = round_up(matrix.entries() / (Workspace::kCounters / 2) + 1, 2 * kTileEntries);
+    const std::int64_t piece_entries =
+        round_up(matrix.entries() / (Workspace::kCounters / 2) + 1, 2 * kTileEntries);
     const RowTiles cut = tile_rows(matrix, {kTileEntries, kTileRows, piece_entries});
     const auto starts = matrix.row_starts();
     std::vector<std::uint16_t> row_ends(matrix.rows());
@@ -163,10 +163,11 @@ class Plan : public backend::SpmvPlan {
     needs_workspace_ = cut.shared_pieces > 0;
     tiles_ = keep_on_gpu(queue, cut.tiles);
     row_ends_ = keep_on_gpu(queue, row_ends);
-    const PopularColumns popular = find_popular_columns(matrix, (getenv("T_HOT") ? atoi(getenv("T_HOT")) : 96) * 1024 / sizeof(T));
+    const PopularColumns popular = find_popular_columns(matrix, kPopularBytes / sizeof(T));
     popular_count_ = static_cast<int>(popular.columns.size());
     if (popular_count_ > 0) popular_columns_ = keep_on_gpu(queue, popular.columns);
-    columns_ = keep_on_gpu(queue, popular_count_ > 0 ? ConstView(popular.renumbered) : ConstView(matrix.columns()));
+    columns_ = keep_on_gpu(
+        queue, popular_count_ > 0 ? ConstView(popular.renumbered) : ConstView(matrix.columns()));
     values_ = keep_on_gpu(queue, matrix.values());
   }
 
@@ -174,22 +175,29 @@ class Plan : public backend::SpmvPlan {
     auto& stream = static_cast<Stream&>(queue);
     const auto popular_x = stream.scratch(popular_count_ * sizeof(T));
     if (popular_count_ > 0) {
-      stream.launch(gather_popular<T>, {blocks(divide_up(popular_count_, kThreads)), kThreads}, static_cast<const T*>(call.x),
-                    static_cast<const std::int32_t*>(popular_columns_.get()), popular_count_, static_cast<T*>(popular_x.get()));
+      stream.launch(gather_popular<T>, {blocks(divide_up(popular_count_, kThreads)), kThreads},
+                    static_cast<const T*>(call.x),
+                    static_cast<const std::int32_t*>(popular_columns_.get()), popular_count_,
+                    static_cast<T*>(popular_x.get()));
     }
-    const int mode = getenv("T_SPMV") ? atoi(getenv("T_SPMV")) : 1;
-    auto kernel = popular_count_ == 0 ? multiply_tiles<T, 0> : mode == 1 ? multiply_tiles<T, 1> : mode == 2 ? multiply_tiles<T, 2> : multiply_tiles<T, 3>;
-    cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, getenv("T_CARVE") ? atoi(getenv("T_CARVE")) : -1);
-    stream.launch(kernel, {blocks(tile_count_), kThreads},
-                  {static_cast<const RowTile*>(tiles_.get()), static_cast<const std::uint16_t*>(row_ends_.get()),
-                   static_cast<const std::int32_t*>(columns_.get()), static_cast<const T*>(values_.get()),
-                   static_cast<const T*>(call.x), static_cast<const T*>(popular_x.get()), static_cast<T*>(call.y), static_cast<T>(call.alpha),
-                   static_cast<T>(call.beta), needs_workspace_ ? stream.workspace() : Workspace{}});
+    // With popular columns, a larger L1 cache is worth more than the blocks that it displaces.
+    stream.launch(
+        popular_count_ > 0 ? multiply_tiles<T, true> : multiply_tiles<T, false>,
+        {.grid = blocks(tile_count_),
+         .threads = kThreads,
+         .shared_percent = popular_count_ > 0 ? 28 : 0},
+        {static_cast<const RowTile*>(tiles_.get()),
+         static_cast<const std::uint16_t*>(row_ends_.get()),
+         static_cast<const std::int32_t*>(columns_.get()), static_cast<const T*>(values_.get()),
+         static_cast<const T*>(call.x), static_cast<const T*>(popular_x.get()),
+         static_cast<T*>(call.y), static_cast<T>(call.alpha), static_cast<T>(call.beta),
+         needs_workspace_ ? stream.workspace() : Workspace{}});
   }
 
   /// In place, so that captured graphs see the new values.
   void set_values(const Queue& queue, const Csr& matrix) override {
-    copy(queue, matrix.values(), View(static_cast<T*>(values_.get()), {matrix.entries()}, queue.device()));
+    copy(queue, matrix.values(),
+         View(static_cast<T*>(values_.get()), {matrix.entries()}, queue.device()));
   }
 
  private:

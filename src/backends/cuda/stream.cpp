@@ -37,7 +37,8 @@ void Stream::download(void* to, const void* from, std::int64_t bytes) {
 void* Stream::allocate(std::int64_t bytes) {
   const CurrentGpu current(gpu_.index);
   void* memory = nullptr;
-  check(cudaMallocFromPoolAsync(&memory, std::max<std::int64_t>(bytes, 1), gpu_.pool, handle_), "allocate memory");
+  check(cudaMallocFromPoolAsync(&memory, std::max<std::int64_t>(bytes, 1), gpu_.pool, handle_),
+        "allocate memory");
   return memory;
 }
 
@@ -76,29 +77,37 @@ void Stream::launch_untyped(const void* kernel, const Launch& shape, void** argu
   const CurrentGpu current(gpu_.index);
   if (shape.shared_bytes > kDefaultSharedBytes) {
     // The limit belongs to the kernel, so asking for just enough would race with other threads.
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu_.most_shared_bytes),
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               gpu_.most_shared_bytes),
           "reserve shared memory");
   }
-  std::array<cudaLaunchAttribute, 3> attributes{};
-  cudaLaunchConfig_t config{shape.grid, dim3(shape.threads), static_cast<std::size_t>(shape.shared_bytes),
-                            handle_, attributes.data(), 0};
+  std::array<cudaLaunchAttribute, 4> attributes{};
+  cudaLaunchConfig_t config{
+      shape.grid, dim3(shape.threads), static_cast<std::size_t>(shape.shared_bytes),
+      handle_,    attributes.data(),   0};
   const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
     attributes[config.numAttrs].id = id;
     return attributes[config.numAttrs++].val;
   };
   if (shape.cluster > 1) {
-    add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1,
+                                                           1};
   }
+  if (shape.shared_percent > 0)
+    add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = shape.shared_percent;
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
   if (gpu_.is_hopper && !shape.cooperative) {
-    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed =
+        1;
   }
   check(cudaLaunchKernelExC(&config, kernel, arguments), "launch a kernel");
 }
 
 SharedMemory keep_on_gpu(const ferry::Queue& queue, const ConstView& data) {
-  SharedMemory memory = allocate_shared(static_cast<Stream&>(queue.implementation()).gpu().index, data.bytes());
-  copy(queue, data, {memory.get(), data.dtype, data.shape, dense_strides(data.shape), queue.device()});
+  SharedMemory memory =
+      allocate_shared(static_cast<Stream&>(queue.implementation()).gpu().index, data.bytes());
+  copy(queue, data,
+       {memory.get(), data.dtype, data.shape, dense_strides(data.shape), queue.device()});
   return memory;
 }
 

@@ -25,6 +25,9 @@ struct Launch {
   dim3 grid;
   int threads;
   int shared_bytes = 0;
+  /// The most of a multiprocessor's fast memory to use as shared memory; zero lets the driver
+  /// choose.
+  int shared_percent = 0;
   /// Blocks per cluster along x. More than one needs Hopper.
   int cluster = 1;
   /// All blocks are resident at once, and may wait for one another.
@@ -57,7 +60,8 @@ class Stream final : public backend::Queue {
   /// Memory from the pool, which goes back in stream order.
   auto scratch(std::int64_t bytes) {
     const auto give_back = [this](void* memory) { release(memory); };
-    return std::unique_ptr<void, decltype(give_back)>(bytes > 0 ? allocate(bytes) : nullptr, give_back);
+    return std::unique_ptr<void, decltype(give_back)>(bytes > 0 ? allocate(bytes) : nullptr,
+                                                      give_back);
   }
 
   /// On Hopper a kernel may start while the one before it ends, which hides most of the cost of a

@@ -20,9 +20,10 @@ Job checksum_job(const Array& data, Algorithm algorithm) {
           checksum(on, inputs[0], result, algorithm);
         };
       },
-      .verify = [=](const ConstView& result) {
-        return verify_checksum(data, *result.as<std::uint32_t>(), algorithm);
-      },
+      .verify =
+          [=](const ConstView& result) {
+            return verify_checksum(data, *result.as<std::uint32_t>(), algorithm);
+          },
   };
 }
 

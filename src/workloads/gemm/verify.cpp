@@ -42,7 +42,8 @@ class ProductCheck {
   void check_sample(Verdict& verdict, NormRule& norm) const {
     Positions rows = sample_positions(m_, kSampledLines);
     for (const std::int64_t row : suspect_rows()) {
-      if (!std::ranges::binary_search(rows, row)) rows.insert(std::ranges::lower_bound(rows, row), row);
+      if (!std::ranges::binary_search(rows, row))
+        rows.insert(std::ranges::lower_bound(rows, row), row);
     }
     check(rows, sample_positions(n_, n_), verdict, norm);
     Positions other_rows;
@@ -66,7 +67,9 @@ class ProductCheck {
           const PlainDot<T> plain(a.as<double>() + i * k_, b.as<double>() + j * k_, k_);
           const Comparison element{of_.got.as<double>()[at], std::fma(alpha_, *product++, old),
                                    std::abs(alpha_) * plain.magnitude + std::abs(old)};
-          const Place place = [&] { return fmt::format("{}{}, {}]", prefix_, rows[i], columns[j]); };
+          const Place place = [&] {
+            return fmt::format("{}{}, {}]", prefix_, rows[i], columns[j]);
+          };
           check_element(verdict, dtype_, element, static_cast<double>(k_ + 8), std::abs(alpha_),
                         place);
           norm.add(element, static_cast<T>(alpha_) * plain.sum + static_cast<T>(old), place);

@@ -13,7 +13,8 @@ Job mlp_job(const Model& model, const Array& x) {
   const std::int64_t elements = weights + x.size() + element_count(result.shape);
   return {
       .workload = "mlp",
-      .description = fmt::format("{}, batch {}, {}", to_string(model), batch, name_of(result.dtype)),
+      .description =
+          fmt::format("{}, batch {}, {}", to_string(model), batch, name_of(result.dtype)),
       .inputs = {x},
       .result = result,
       .work = {2.0 * static_cast<double>(weights) * static_cast<double>(batch),

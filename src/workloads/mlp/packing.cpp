@@ -18,7 +18,8 @@ std::optional<SparseWeights> sparse_weights(const Array& weights) {
   // An entry takes 8 bytes and a gather, where a dense weight may take 1 byte of a vector.
   constexpr std::int64_t kZerosPerEntry = 32;
   if (weights.dtype != DType::i32 || !std::in_range<std::uint32_t>(weights.shape[1])) return {};
-  const std::int64_t entries = weights.size() - std::ranges::count(weights.values<std::int32_t>(), 0);
+  const std::int64_t entries =
+      weights.size() - std::ranges::count(weights.values<std::int32_t>(), 0);
   if (entries * kZerosPerEntry > weights.size()) return {};
 
   SparseWeights sparse{.row_starts = {0}, .entries = {}};

@@ -12,7 +12,8 @@ namespace ferry {
 /// The narrowest of int8, int16 and int32 that holds all the weights. Floats keep their type.
 DType narrowest_type(const Array& weights);
 
-/// Calls `work<Stored>()` with the C++ type of `narrowest_type`, for a network that computes in `T`.
+/// Calls `work<Stored>()` with the C++ type of `narrowest_type`, for a network that computes in
+/// `T`.
 template <class T, class Work>
 constexpr decltype(auto) with_stored_type(DType stored, Work&& work) {
   if constexpr (std::integral<T>) {

@@ -62,7 +62,8 @@ Array gather(const T* values, std::span<const std::int64_t> positions) {
 
 Array gather_values(const ConstView& values, DType dtype, const Array& sources) {
   if (sources.data == nullptr) return convert(values, dtype);
-  const Array converted = values.dtype == dtype && values.is_dense() ? Array() : convert(values, dtype);
+  const Array converted =
+      values.dtype == dtype && values.is_dense() ? Array() : convert(values, dtype);
   const void* dense = converted.data != nullptr ? converted.data : values.data;
   return with_float_type(dtype, [&]<class T>() {
     return gather(static_cast<const T*>(dense), sources.values<std::int64_t>());

@@ -30,13 +30,13 @@ Verdict verify_spmv(const Csr& matrix, const ConstView& x, const ConstView& y,
         magnitude += std::abs(values[i] * inputs.as<double>()[columns[i] * sides + side]);
       }
       const std::int64_t at = row * sides + side;
-      magnitude = magnitude * std::abs(options.alpha) + std::abs(options.beta * old.as<double>()[at]);
-      check_element(verdict, y.dtype, {got.as<double>()[at], exact.as<double>()[at], magnitude},
-                    static_cast<double>(starts[row + 1] - starts[row] + 3), std::abs(options.alpha),
-                    [&] {
-                      return y.rank() == 1 ? fmt::format("y[{}]", row)
-                                           : fmt::format("y[{}, {}]", row, side);
-                    });
+      magnitude =
+          magnitude * std::abs(options.alpha) + std::abs(options.beta * old.as<double>()[at]);
+      check_element(
+          verdict, y.dtype, {got.as<double>()[at], exact.as<double>()[at], magnitude},
+          static_cast<double>(starts[row + 1] - starts[row] + 3), std::abs(options.alpha), [&] {
+            return y.rank() == 1 ? fmt::format("y[{}]", row) : fmt::format("y[{}, {}]", row, side);
+          });
     }
   }
   return verdict;

@@ -71,8 +71,8 @@ struct Tile {
   const Stored* b;
   Matrices<const T> addend;
   Matrices<T> c;
-  /// The first of two rows of `a` that a later tile needs, to be fetched meanwhile.
-  const T* upcoming;
+  /// What a later tile needs: at each term `k`, elements (0, k) and (1, k) are fetched.
+  Matrices<const T> upcoming;
 };
 
 template <int kRows, int kVectors, class T, class Stored>
@@ -91,11 +91,11 @@ HWY_NOINLINE void multiply_tile(const Block<T, Stored>& block, const Tile<T, Sto
   const std::int64_t a_row_stride = block.a.row_stride;
   const std::int64_t a_col_stride = block.a.col_stride;
   const std::int64_t b_row_stride = block.b.row_stride;
-  const T* upcoming = tile.upcoming;
+  Matrices<const T> upcoming = tile.upcoming;
 #pragma GCC unroll 2
   for (std::int64_t left = block.depth; left > 0; --left) {
-    __builtin_prefetch(upcoming, 0, 2);
-    __builtin_prefetch(upcoming + a_row_stride, 0, 2);
+    __builtin_prefetch(upcoming.data, 0, 2);
+    __builtin_prefetch(upcoming.data + upcoming.row_stride, 0, 2);
     V columns[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) columns[v] = load_widened<T>(b + v * kLanes<T>);
@@ -108,7 +108,7 @@ HWY_NOINLINE void multiply_tile(const Block<T, Stored>& block, const Tile<T, Sto
       }
     }
     a += a_col_stride;
-    upcoming += a_col_stride;
+    upcoming.data += upcoming.col_stride;
     b += b_row_stride;
   }
 
@@ -148,14 +148,20 @@ void multiply_block(const Block<T, Stored>& block) {
   for (std::int64_t top = 0, rows = 0; top < block.rows; top += rows) {
     // Two middling tiles are faster than a full one and a thin one.
     const std::int64_t remaining = block.rows - top;
-    rows = remaining >= 2 * kTileRows ? kTileRows : divide_up(remaining, divide_up(remaining, kTileRows));
+    rows = remaining >= 2 * kTileRows ? kTileRows
+                                      : divide_up(remaining, divide_up(remaining, kTileRows));
     for (std::int64_t left = 0, panel = 0; left < block.cols; left += kWidth, ++panel) {
       const std::int64_t cols = std::min(kWidth, block.cols - left);
       const auto multiply = kFunctions[(rows - 1) * kTileVectors + divide_up(cols, kLanes<T>) - 1];
       Tile<T, Stored> tile{&block.a(top, 0), block.b.from(0, 0, panel).data,
                            adds ? block.addend.from(top, left) : Matrices<const T>{kZeros.data()},
                            block.c.from(top, left),
-                           &block.a(std::min(top + rows + 2 * (panel % 3), block.rows - 1), 0)};
+                           block.a.from(std::min(top + rows + 2 * (panel % 3), block.rows - 1), 0)};
+      if (block.next_b != nullptr) {
+        // The first and the last row of tiles each fetch half of it.
+        tile.upcoming = {block.next_b + left + (top + rows < block.rows ? 0 : kWidth / 2), 0,
+                         kWidth / 4, block.b.row_stride};
+      }
       if (cols % kLanes<T> == 0) {
         multiply(block, tile);
         continue;

@@ -12,7 +12,7 @@ namespace ferry::cpu {
 using backend::Matrices;
 
 /// Terms that are summed in registers before the sum is added to memory.
-inline constexpr std::int64_t kBlockDepth = 512;
+inline constexpr std::int64_t kBlockDepth = 384;
 
 /// `c = alpha * a * b + beta * addend`, then ReLU if asked. `b` is stored as `Stored`.
 template <class T, class Stored = T>
@@ -29,6 +29,8 @@ struct Block {
   /// Not read when `beta` is zero. A bias has a row stride of zero.
   Matrices<const T> addend = {};
   bool relu = false;
+  /// If `b` is read in place, a later part of it, to be fetched meanwhile.
+  const T* next_b = nullptr;
 };
 
 /// One instruction set's kernel, and the layout it wants.

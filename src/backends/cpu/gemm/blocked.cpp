@@ -72,10 +72,10 @@ void multiply_blocked(const Product<T>& product) {
       };
       const std::int64_t top = row_at(task / col_parts);
       const std::int64_t left = col_at(task % col_parts);
-      multiply_part<T>(kernel, {row_at(task / col_parts + 1) - top,
-                                col_at(task % col_parts + 1) - left, product.k, a.from(top, 0),
-                                product.b.from(0, left), product.c.from(top, left), product.alpha,
-                                product.beta});
+      multiply_part<T>(
+          kernel, {row_at(task / col_parts + 1) - top, col_at(task % col_parts + 1) - left,
+                   product.k, a.from(top, 0), product.b.from(0, left), product.c.from(top, left),
+                   product.alpha, product.beta});
     }
   };
   const std::int64_t tasks = row_parts * col_parts;

@@ -8,18 +8,26 @@ namespace {
 /// `c = a * b` where `b` has adjacent columns: a few of its rows at a time stream past `c`.
 template <class T>
 void stream_rows(const Product<T>& part) {
-  constexpr std::int64_t kStreams = 16;
+  const bool has_arithmetic = part.m > 4;
+  const std::int64_t streams = has_arithmetic ? 32 : 16;
   const BlockKernel<T> kernel = block_kernel<T>();
   const std::int64_t whole = part.n / kernel.lanes * kernel.lanes;
-  for (std::int64_t done = 0; done < part.k; done += kStreams) {
-    Matrices<const T> rows = part.b.from(done, 0);
-    rows.batch_stride = kernel.panel_width;
-    kernel.multiply({part.m, whole, std::min(kStreams, part.k - done), part.a.from(0, done), rows,
-                     part.c, 1, done == 0 ? T{0} : T{1}, part.c.template as<const T>()});
+  // With arithmetic to hide, short runs let each row be fetched a little ahead of its use.
+  const std::int64_t step = has_arithmetic ? 2 * kernel.panel_width : whole;
+  for (std::int64_t done = 0; done < part.k; done += streams) {
+    for (std::int64_t left = 0; left < whole; left += step) {
+      Matrices<const T> rows = part.b.from(done, left);
+      rows.batch_stride = kernel.panel_width;
+      const Matrices<T> c = part.c.from(0, left);
+      kernel.multiply({part.m, std::min(step, whole - left), std::min(streams, part.k - done),
+                       part.a.from(0, done), rows, c, 1, done == 0 ? T{0} : T{1},
+                       c.template as<const T>(), false,
+                       has_arithmetic ? rows.data + 4 * step : nullptr});
+    }
   }
   if (whole == part.n) return;
-  multiply_blocked<T>({part.m, part.n - whole, part.k, part.a, part.b.from(0, whole),
-                       part.c.from(0, whole), 1, 0});
+  multiply_blocked<T>(
+      {part.m, part.n - whole, part.k, part.a, part.b.from(0, whole), part.c.from(0, whole), 1, 0});
 }
 
 }  // namespace
@@ -66,19 +74,20 @@ void multiply_skinny(const Product<T>& product) {
   const std::int64_t tasks = depth_parts * col_parts;
   parallel_pieces(tasks, grain_for(kTaskWork, (m + 4) * n * k / tasks), sum_parts);
 
-  parallel_pieces(n, grain_for(1 << 16, m * depth_parts), [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t row = 0; row < m; ++row) {
-      T* total = &sums(row, 0);
-      for (std::int64_t part = 1; part < depth_parts; ++part) {
-        const T* more = sums.from(row, 0, part).data;
-        for (std::int64_t col = first; col < last; ++col) total[col] += more[col];
-      }
-      for (std::int64_t col = first; col < last; ++col) {
-        T& out = product.c(row, col);
-        out = product.alpha * total[col] + (product.beta == 0 ? 0 : product.beta * out);
-      }
-    }
-  });
+  parallel_pieces(
+      n, grain_for(1 << 16, m * depth_parts), [&](std::int64_t first, std::int64_t last) {
+        for (std::int64_t row = 0; row < m; ++row) {
+          T* total = &sums(row, 0);
+          for (std::int64_t part = 1; part < depth_parts; ++part) {
+            const T* more = sums.from(row, 0, part).data;
+            for (std::int64_t col = first; col < last; ++col) total[col] += more[col];
+          }
+          for (std::int64_t col = first; col < last; ++col) {
+            T& out = product.c(row, col);
+            out = product.alpha * total[col] + (product.beta == 0 ? 0 : product.beta * out);
+          }
+        }
+      });
 }
 
 template void multiply_skinny(const Product<float>&);

@@ -39,7 +39,8 @@ class Plan : public backend::MlpPlan {
                   !groups_fill_threads);
       }
     };
-    parallel_pieces(call.batch, group * grain_for(8 * kTaskWork, group * weights_read_), run_groups);
+    parallel_pieces(call.batch, group * grain_for(8 * kTaskWork, group * weights_read_),
+                    run_groups);
   }
 
  private:
@@ -52,10 +53,9 @@ class Plan : public backend::MlpPlan {
       // Reading a weight costs about as much as four multiplications by it.
       const std::int64_t step_work = (rows + 4) * layer.weights_read / layer.outputs * kStep;
       const std::int64_t grain = kStep * grain_for(kTaskWork / 2, step_work);
-      parallel_pieces(layer.outputs, share_layers ? grain : layer.outputs,
-                      [&](std::int64_t first, std::int64_t last) {
-                        layer.run({x, out, rows, first, last});
-                      });
+      parallel_pieces(
+          layer.outputs, share_layers ? grain : layer.outputs,
+          [&](std::int64_t first, std::int64_t last) { layer.run({x, out, rows, first, last}); });
       if constexpr (std::floating_point<T>) {
         if (layer.activation.kind == Activation::softmax) {
           for (std::int64_t row = 0; row < rows; ++row) softmax(&out(row, 0), layer.outputs);

@@ -13,7 +13,9 @@ constexpr std::int64_t kMostDepth = 1 << 14;
 constexpr std::int64_t kMostLines = Workspace::kCounters / 8 * kPanelLines;
 
 /// The bound leaves room for the split's own error only when K is at least a slab.
-bool can_split(const Gpu& gpu, const Product<float>& product) { return gpu.is_hopper && product.k >= kSlabDepth; }
+bool can_split(const Gpu& gpu, const Product<float>& product) {
+  return gpu.is_hopper && product.k >= kSlabDepth;
+}
 
 /// From rates measured on an H200.
 bool split_is_faster(const Gpu& gpu, const Product<float>& product) {
@@ -23,7 +25,8 @@ bool split_is_faster(const Gpu& gpu, const Product<float>& product) {
   const double tiles = m * n / (kPanelLines * kPanelLines) / gpu.multiprocessors;
   const double waves = tiles <= 0.5 ? 0.65 : std::ceil(tiles);
   const double split_us = 6 + (m + n) * k * 2.5e-6 + waves * (k * 0.016 + 3);
-  const double general_us = static_cast<double>(product.m * product.n) * static_cast<double>(product.k) * 4.5e-8;
+  const double general_us =
+      static_cast<double>(product.m * product.n) * static_cast<double>(product.k) * 4.5e-8;
   return split_us < general_us;
 }
 
@@ -33,12 +36,14 @@ void multiply_part(Stream& stream, const Product<float>& part) {
   const std::int64_t panels = row_panels + divide_up(part.n, kPanelLines);
   const std::int64_t panel_bytes = slabs * kStagesPerSlab * kStageBytes;
   const std::int64_t panel_scales = slabs * kPanelLines;
-  const auto memory = stream.scratch(panels * (panel_bytes + panel_scales * sizeof(float) + sizeof(PanelSummary)));
+  const auto memory =
+      stream.scratch(panels * (panel_bytes + panel_scales * sizeof(float) + sizeof(PanelSummary)));
   auto* halves = static_cast<std::byte*>(memory.get());
   auto* scales = reinterpret_cast<float*>(halves + panels * panel_bytes);
   auto* summaries = reinterpret_cast<PanelSummary*>(scales + panels * panel_scales);
   const Operands operands{{halves, scales, summaries},
-                          {halves + row_panels * panel_bytes, scales + row_panels * panel_scales, summaries + row_panels},
+                          {halves + row_panels * panel_bytes, scales + row_panels * panel_scales,
+                           summaries + row_panels},
                           static_cast<int>(slabs)};
   split_operands(stream, part, operands);
   multiply_halves(stream, part, operands);
@@ -58,11 +63,12 @@ void multiply_split(Stream& stream, const Product<float>& whole, std::int64_t ma
     for (std::int64_t left = 0; left < whole.n; left += cols) {
       for (std::int64_t done = 0; done < whole.k; done += depth) {
         const Matrices<float> c = whole.c.from(top, left, matrix);
-        multiply_part(stream, {1, std::min(rows, whole.m - top), std::min(cols, whole.n - left),
-                               std::min(depth, whole.k - done), whole.a.from(top, done, matrix),
-                               whole.b.from(done, left, matrix), c, whole.alpha, done == 0 ? whole.beta : 1,
-                               done == 0 ? whole.addend.from(top, left, matrix) : c.as<const float>(),
-                               done + depth >= whole.k ? whole.activation : Activation::none, whole.slope});
+        multiply_part(stream,
+                      {1, std::min(rows, whole.m - top), std::min(cols, whole.n - left),
+                       std::min(depth, whole.k - done), whole.a.from(top, done, matrix),
+                       whole.b.from(done, left, matrix), c, whole.alpha, done == 0 ? whole.beta : 1,
+                       done == 0 ? whole.addend.from(top, left, matrix) : c.as<const float>(),
+                       done + depth >= whole.k ? whole.activation : Activation::none, whole.slope});
       }
     }
   }
@@ -70,8 +76,16 @@ void multiply_split(Stream& stream, const Product<float>& whole, std::int64_t ma
 
 template <class T>
 Product<T> product_of(const backend::GemmCall& call) {
-  return {call.batch, call.m, call.n, call.k, call.a.as<const T>(), call.b.as<const T>(), call.c.as<T>(),
-          static_cast<T>(call.alpha), static_cast<T>(call.beta), call.c.as<const T>()};
+  return {call.batch,
+          call.m,
+          call.n,
+          call.k,
+          call.a.as<const T>(),
+          call.b.as<const T>(),
+          call.c.as<T>(),
+          static_cast<T>(call.alpha),
+          static_cast<T>(call.beta),
+          call.c.as<const T>()};
 }
 
 }  // namespace
@@ -80,14 +94,17 @@ template <class T>
 void multiply(Stream& stream, const Product<T>& product, Method method) {
   const Gpu& gpu = stream.gpu();
   if constexpr (std::same_as<T, float>) {
-    if (can_split(gpu, product) &&
-        (method == Method::split || (method == Method::automatic && split_is_faster(gpu, product)))) {
-      for (std::int64_t matrix = 0; matrix < product.batch; ++matrix) multiply_split(stream, product, matrix);
+    if (can_split(gpu, product) && (method == Method::split || (method == Method::automatic &&
+                                                                split_is_faster(gpu, product)))) {
+      for (std::int64_t matrix = 0; matrix < product.batch; ++matrix)
+        multiply_split(stream, product, matrix);
       return;
     }
   }
   if constexpr (std::floating_point<T>) {
-    if (method == Method::automatic && try_as_vector(stream, product.n == 1 ? product.transposed() : product)) return;
+    if (method == Method::automatic &&
+        try_as_vector(stream, product.n == 1 ? product.transposed() : product))
+      return;
   }
   // Only data-centre GPUs are as fast in float64 on their tensor cores as in float32 without.
   multiply_general(stream, product, gpu.is_hopper && method != Method::fma);

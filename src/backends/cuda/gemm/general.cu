@@ -34,7 +34,8 @@ __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums
   constexpr unsigned kTileSize = Core::kRows * Core::kCols;
   constexpr unsigned kBranches = 8;
   const unsigned first_part = blockIdx.x * gridDim.y;
-  auto* partial = static_cast<typename Core::Sum*>(tiling.partial_sums) + first_part * kTileSize + threadIdx.x;
+  auto* partial =
+      static_cast<typename Core::Sum*>(tiling.partial_sums) + first_part * kTileSize + threadIdx.x;
   unsigned* counters = tiling.counters + first_part;
   unsigned own = blockIdx.y;
 #pragma unroll 1
@@ -51,7 +52,8 @@ __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums
 #pragma unroll(Core::kSums <= 8 ? 4 : 1)
     for (unsigned branch = 0; branch < branches; ++branch) {
 #pragma unroll
-      for (int i = 0; i < Core::kSums; ++i) sums[i] += __ldcg(partial + (own + branch * spacing) * kTileSize + i * Core::kThreads);
+      for (int i = 0; i < Core::kSums; ++i)
+        sums[i] += __ldcg(partial + (own + branch * spacing) * kTileSize + i * Core::kThreads);
     }
   }
   return true;
@@ -59,8 +61,9 @@ __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums
 
 /// Goes through shared memory, so that one small loop writes along the rows or the columns of `c`.
 template <class Core, class T>
-__device__ void store_tile(const Product<T>& product, std::int64_t top, std::int64_t left, std::int64_t matrix,
-                           const typename Core::Sum (&sums)[Core::kSums], ResultTile<Core>& tile) {
+__device__ void store_tile(const Product<T>& product, std::int64_t top, std::int64_t left,
+                           std::int64_t matrix, const typename Core::Sum (&sums)[Core::kSums],
+                           ResultTile<Core>& tile) {
   using Sum = typename Core::Sum;
   __syncthreads();
 #pragma unroll
@@ -68,25 +71,31 @@ __device__ void store_tile(const Product<T>& product, std::int64_t top, std::int
   __syncthreads();
 
   const bool by_rows = product.c.col_stride == 1;
-  const int2 step = by_rows ? int2{Core::kThreads / Core::kCols, 0} : int2{0, Core::kThreads / Core::kRows};
+  const int2 step =
+      by_rows ? int2{Core::kThreads / Core::kCols, 0} : int2{0, Core::kThreads / Core::kRows};
   const int thread = threadIdx.x;
-  int2 at = by_rows ? int2{thread / Core::kCols, thread % Core::kCols} : int2{thread % Core::kRows, thread / Core::kRows};
+  int2 at = by_rows ? int2{thread / Core::kCols, thread % Core::kCols}
+                    : int2{thread % Core::kRows, thread / Core::kRows};
   const int rows = static_cast<int>(min(product.m - top, std::int64_t{Core::kRows}));
   const int cols = static_cast<int>(min(product.n - left, std::int64_t{Core::kCols}));
   T* c = product.c.from(top + at.x, left + at.y, matrix).data;
   const T* addend = product.addend.from(top + at.x, left + at.y, matrix).data;
   const std::int64_t c_step = step.x * product.c.row_stride + step.y * product.c.col_stride;
-  const std::int64_t addend_step = step.x * product.addend.row_stride + step.y * product.addend.col_stride;
+  const std::int64_t addend_step =
+      step.x * product.addend.row_stride + step.y * product.addend.col_stride;
   // A group's loads all come before its stores, which might otherwise be taken to change them.
   constexpr int kGroup = 8;
 #pragma unroll 1
   for (; at.x < rows && at.y < cols; at = {at.x + kGroup * step.x, at.y + kGroup * step.y}) {
-    const auto is_inside = [&](int i) { return at.x + i * step.x < rows && at.y + i * step.y < cols; };
+    const auto is_inside = [&](int i) {
+      return at.x + i * step.x < rows && at.y + i * step.y < cols;
+    };
     T values[kGroup];
 #pragma unroll
     for (int i = 0; i < kGroup; ++i, addend += addend_step) {
       const Sum old = product.beta != 0 && is_inside(i) ? *addend : 0;
-      values[i] = static_cast<T>(product.alpha * tile[at.x + i * step.x][at.y + i * step.y] + product.beta * old);
+      values[i] = static_cast<T>(product.alpha * tile[at.x + i * step.x][at.y + i * step.y] +
+                                 product.beta * old);
     }
     activate_linear(values, product.activation, product.slope);
 #pragma unroll
@@ -102,19 +111,23 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
   extern __shared__ __align__(16) std::byte shared[];
   auto* stages = reinterpret_cast<Stage*>(shared);
   const unsigned matrix = blockIdx.x / (tiling.down * tiling.across);
-  const int2 tile = tile_position(blockIdx.x % (tiling.down * tiling.across), tiling.down, tiling.across, 8);
+  const int2 tile =
+      tile_position(blockIdx.x % (tiling.down * tiling.across), tiling.down, tiling.across, 8);
   const std::int64_t top = std::int64_t{tile.x} * Core::kRows;
   const std::int64_t left = std::int64_t{tile.y} * Core::kCols;
   await_earlier_kernel();
-  if (tiling.of_rows != nullptr && !split::needs_general(tiling.of_rows[top / split::kPanelLines],
-                                                         tiling.of_cols[left / split::kPanelLines])) {
+  if (tiling.of_rows != nullptr &&
+      !split::needs_general(tiling.of_rows[top / split::kPanelLines],
+                            tiling.of_cols[left / split::kPanelLines])) {
     return;
   }
 
   const std::int64_t start = blockIdx.y * tiling.depth;
   const std::int64_t depth = min(tiling.depth, product.k - start);
-  Loader<T, decltype(Stage::a), Core::kThreads> of_a(product.a.from(top, start, matrix), product.m - top);
-  Loader<T, decltype(Stage::b), Core::kThreads> of_b(product.b.from(start, left, matrix).transposed(), product.n - left);
+  Loader<T, decltype(Stage::a), Core::kThreads> of_a(product.a.from(top, start, matrix),
+                                                     product.m - top);
+  Loader<T, decltype(Stage::b), Core::kThreads> of_b(
+      product.b.from(start, left, matrix).transposed(), product.n - left);
   std::int64_t unloaded = depth;
   const auto load_into = [&](int stage) {
     if (unloaded > 0) {
@@ -130,7 +143,8 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
   for (int stage = 0; stage < kStages - 1; ++stage) load_into(stage);
   typename Core::Sum sums[Core::kSums] = {};
 #pragma unroll 1
-  for (int stage = 0; unloaded > (1 - kStages) * Core::kDepth; stage = stage + 1 == kStages ? 0 : stage + 1) {
+  for (int stage = 0; unloaded > (1 - kStages) * Core::kDepth;
+       stage = stage + 1 == kStages ? 0 : stage + 1) {
     // The barrier both shows this stage to all threads and frees the one before it.
     asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
     __syncthreads();
@@ -145,13 +159,18 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
 template <class Core, int kStages, int kResident, class T>
 void launch_tiles(Stream& stream, const Product<T>& product, const split::Operands* after_split) {
   constexpr std::int64_t kLeastDepth = 128;
-  Tiling tiling{blocks(divide_up(product.m, Core::kRows)).x, blocks(divide_up(product.n, Core::kCols)).x};
+  Tiling tiling{blocks(divide_up(product.m, Core::kRows)).x,
+                blocks(divide_up(product.n, Core::kCols)).x};
   const std::int64_t tiles = product.batch * tiling.down * tiling.across;
   // Too few tiles to fill the GPU are also cut along k.
-  const std::int64_t wanted_parts = std::min(kResident * stream.gpu().multiprocessors / tiles, product.k / kLeastDepth);
-  tiling.depth = round_up(std::max<std::int64_t>(1, divide_up(product.k, std::max<std::int64_t>(1, wanted_parts))), Core::kDepth);
+  const std::int64_t wanted_parts =
+      std::min(kResident * stream.gpu().multiprocessors / tiles, product.k / kLeastDepth);
+  tiling.depth = round_up(
+      std::max<std::int64_t>(1, divide_up(product.k, std::max<std::int64_t>(1, wanted_parts))),
+      Core::kDepth);
   const std::int64_t parts = std::max<std::int64_t>(1, divide_up(product.k, tiling.depth));
-  const auto partial_sums = stream.scratch(parts > 1 ? parts * tiles * Core::kRows * Core::kCols * sizeof(typename Core::Sum) : 0);
+  const auto partial_sums = stream.scratch(
+      parts > 1 ? parts * tiles * Core::kRows * Core::kCols * sizeof(typename Core::Sum) : 0);
   tiling.partial_sums = partial_sums.get();
   if (parts > 1) tiling.counters = stream.workspace().counters;
   if (after_split != nullptr) {
@@ -164,8 +183,10 @@ void launch_tiles(Stream& stream, const Product<T>& product, const split::Operan
   with_constant<Core::kTakesTilesByLine ? 4 : 1>(1 + a_by_line + 2 * b_by_line, [&]<int kLayout>() {
     using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
     stream.launch(multiply_tiles<T, Core, Tiles, kStages, kResident>,
-                  {.grid = blocks(tiles, parts), .threads = Core::kThreads,
-                   .shared_bytes = static_cast<int>(std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>)))},
+                  {.grid = blocks(tiles, parts),
+                   .threads = Core::kThreads,
+                   .shared_bytes = static_cast<int>(
+                       std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>)))},
                   product, tiling);
   });
 }
@@ -180,34 +201,47 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
     return multiply_general(stream, product.transposed(), on_tensor_cores);
   }
   const auto tiles_per_multiprocessor = [&](int side) {
-    return static_cast<double>(product.batch * divide_up(product.m, side) * divide_up(product.n, side)) / stream.gpu().multiprocessors;
+    return static_cast<double>(product.batch * divide_up(product.m, side) *
+                               divide_up(product.n, side)) /
+           stream.gpu().multiprocessors;
   };
   const bool skinny = product.m <= 16;
   const bool large = std::min(product.m, product.n) > 64 && tiles_per_multiprocessor(128) >= 6;
-  const bool small = (tiles_per_multiprocessor(64) < 0.8 && product.k < 2048) || std::min(product.m, product.n) <= 32;
+  const bool small = (tiles_per_multiprocessor(64) < 0.8 && product.k < 2048) ||
+                     std::min(product.m, product.n) <= 32;
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
       constexpr int kDepth = 128 / sizeof(T);
-      if (skinny) return launch_tiles<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>(stream, product, after_split);
-      if (small) return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 1>(stream, product, after_split);
+      if (skinny)
+        return launch_tiles<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>(stream, product,
+                                                                             after_split);
+      if (small)
+        return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 1>(stream, product,
+                                                                         after_split);
       if constexpr (sizeof(T) == 8) {
-        if (large) return launch_tiles<TensorCore<T, 128, 64, 16, 32, 32>, 3, 2>(stream, product, after_split);
+        if (large)
+          return launch_tiles<TensorCore<T, 128, 64, 16, 32, 32>, 3, 2>(stream, product,
+                                                                        after_split);
         return launch_tiles<TensorCore<T, 64, 64, 16, 32, 32>, 4, 3>(stream, product, after_split);
       } else {
-        if (product.k <= 256) return launch_tiles<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>(stream, product, after_split);
+        if (product.k <= 256)
+          return launch_tiles<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>(stream, product, after_split);
         return launch_tiles<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>(stream, product, after_split);
       }
     }
   }
   if constexpr (sizeof(T) == 4) {
-    if (skinny) return launch_tiles<FmaCore<T, 16, 128, 32, 4, 4>, 3, 3>(stream, product, after_split);
-    if (large) return launch_tiles<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>(stream, product, after_split);
+    if (skinny)
+      return launch_tiles<FmaCore<T, 16, 128, 32, 4, 4>, 3, 3>(stream, product, after_split);
+    if (large)
+      return launch_tiles<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>(stream, product, after_split);
     launch_tiles<FmaCore<T, 64, 64, 16, 8, 4>, 3, 4>(stream, product, after_split);
   }
 }
 
 template void multiply_general(Stream&, const Product<float>&, bool, const split::Operands*);
 template void multiply_general(Stream&, const Product<double>&, bool, const split::Operands*);
-template void multiply_general(Stream&, const Product<std::uint32_t>&, bool, const split::Operands*);
+template void multiply_general(Stream&, const Product<std::uint32_t>&, bool,
+                               const split::Operands*);
 
 }  // namespace ferry::cuda

@@ -48,21 +48,27 @@ class Loader {
   template <int kWidth, bool kInnerIsDepth>
   __device__ void copy(Tile& tile, int depth_inside) const {
     constexpr int kOuterStep = kThreads * kWidth / (kInnerIsDepth ? Tile::kDepth : Tile::kLines);
-    constexpr int kTargetStep = kOuterStep * (kInnerIsDepth ? Tile::kLineStride : Tile::kDepthStride) * sizeof(T);
+    constexpr int kTargetStep =
+        kOuterStep * (kInnerIsDepth ? Tile::kLineStride : Tile::kDepthStride) * sizeof(T);
     const int inner_left = (kInnerIsDepth ? depth_inside : lines_inside_) - inner_;
-    const int outer_left = inner_left <= 0 ? 0 : (kInnerIsDepth ? lines_inside_ : depth_inside) - outer_;
+    const int outer_left =
+        inner_left <= 0 ? 0 : (kInnerIsDepth ? lines_inside_ : depth_inside) - outer_;
     const int bytes = min(inner_left, kWidth) * sizeof(T);
-    const std::uint32_t target = shared_address(kInnerIsDepth ? &tile(outer_, inner_) : &tile(inner_, outer_));
+    const std::uint32_t target =
+        shared_address(kInnerIsDepth ? &tile(outer_, inner_) : &tile(inner_, outer_));
     const T* source = source_;
 #pragma unroll
     for (int i = 0; i < Tile::kLines * Tile::kDepth / (kThreads * kWidth); ++i) {
       if constexpr (kWidth > 1) {
-        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target + i * kTargetStep),
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
+                         target + i * kTargetStep),
                      "l"(source), "r"(i * kOuterStep < outer_left ? bytes : 0));
       } else {
-        asm volatile("{ .reg .pred zeros; setp.ge.s32 zeros, %2, %3;"
-                     "cp.async.ca.shared.global.L2::128B [%0], [%1], %4, zeros; }" ::"r"(target + i * kTargetStep),
-                     "l"(source), "r"(i * kOuterStep), "r"(outer_left), "n"(sizeof(T)));
+        asm volatile(
+            "{ .reg .pred zeros; setp.ge.s32 zeros, %2, %3;"
+            "cp.async.ca.shared.global.L2::128B [%0], [%1], %4, zeros; }" ::"r"(target +
+                                                                                i * kTargetStep),
+            "l"(source), "r"(i * kOuterStep), "r"(outer_left), "n"(sizeof(T)));
       }
       source += source_step_;
     }

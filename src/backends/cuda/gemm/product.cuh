@@ -47,13 +47,25 @@ struct Product {
   T slope = 0;
 
   [[nodiscard]] Product transposed() const {
-    return {batch, n, m, k, b.transposed(), a.transposed(), c.transposed(), alpha, beta, addend.transposed(), activation, slope};
+    return {batch,
+            n,
+            m,
+            k,
+            b.transposed(),
+            a.transposed(),
+            c.transposed(),
+            alpha,
+            beta,
+            addend.transposed(),
+            activation,
+            slope};
   }
 };
 
 /// Where tile number `index` lies. Tiles go down bands of a few rows, so that the blocks running
 /// at one time share rows and columns in the L2 cache.
-__device__ inline int2 tile_position(unsigned index, unsigned tiles_down, unsigned tiles_across, unsigned band_rows) {
+__device__ inline int2 tile_position(unsigned index, unsigned tiles_down, unsigned tiles_across,
+                                     unsigned band_rows) {
   const unsigned top = index / (band_rows * tiles_across) * band_rows;
   const unsigned rows = min(band_rows, tiles_down - top);
   const unsigned inside = index - top * tiles_across;

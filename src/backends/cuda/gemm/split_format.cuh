@@ -22,7 +22,8 @@ struct SplitPair {
 __host__ __device__ inline SplitPair split_pair(float first, float second) {
   const __half2 high = __floats2half2_rn(first, second);
   const float2 kept = __half22float2(high);
-  const __half2 low = __floats2half2_rn((first - kept.x) * (1 / kLowWeight), (second - kept.y) * (1 / kLowWeight));
+  const __half2 low =
+      __floats2half2_rn((first - kept.x) * (1 / kLowWeight), (second - kept.y) * (1 / kLowWeight));
   SplitPair pair;
   memcpy(&pair.high, &high, sizeof high);
   memcpy(&pair.low, &low, sizeof low);
@@ -35,7 +36,9 @@ constexpr int scale_exponent(unsigned largest_bits) {
   return exponent < -126 ? -126 : exponent;
 }
 
-constexpr float power_of_two(int exponent) { return __builtin_bit_cast(float, (exponent + 127) << 23); }
+constexpr float power_of_two(int exponent) {
+  return __builtin_bit_cast(float, (exponent + 127) << 23);
+}
 
 /// A stage is 128 bytes of each line: 32 high halves, then their 32 low halves. Its 16-byte pieces
 /// are swizzled as wgmma expects, so that one plain bulk copy brings it into shared memory.
@@ -44,7 +47,9 @@ inline constexpr int kLineBytes = 128;
 inline constexpr int kStageBytes = kPanelLines * kLineBytes;
 inline constexpr int kStagesPerSlab = kSlabDepth / kStageDepth;
 
-constexpr int swizzled_offset(int line, int piece) { return line * kLineBytes + (piece ^ (line % 8)) * 16; }
+constexpr int swizzled_offset(int line, int piece) {
+  return line * kLineBytes + (piece ^ (line % 8)) * 16;
+}
 
 /// What the values of a panel are like. All zero for a panel of zeros.
 struct alignas(16) PanelSummary {

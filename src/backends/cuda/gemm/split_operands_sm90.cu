@@ -31,7 +31,8 @@ struct Job {
 
 using Slab = float[kLines][kSlabDepth + 1];
 
-__device__ void load_slab(const Matrices<const float>& from, std::int64_t lines, std::int64_t depth, Slab& slab) {
+__device__ void load_slab(const Matrices<const float>& from, std::int64_t lines, std::int64_t depth,
+                          Slab& slab) {
   const bool along_depth = from.col_stride == 1;
   const int line = along_depth ? threadIdx.x / kSlabDepth : threadIdx.x % kLines;
   const int k = along_depth ? threadIdx.x % kSlabDepth : threadIdx.x / kLines;
@@ -44,7 +45,8 @@ __device__ void load_slab(const Matrices<const float>& from, std::int64_t lines,
   float values[kOwn];
 #pragma unroll
   for (int i = 0; i < kOwn; ++i, source += step) {
-    values[i] = line + i * line_step < lines_inside && k + i * k_step < depth_inside ? __ldcs(source) : 0;
+    values[i] =
+        line + i * line_step < lines_inside && k + i * k_step < depth_inside ? __ldcs(source) : 0;
   }
 #pragma unroll
   for (int i = 0; i < kOwn; ++i) slab[line + i * line_step][k + i * k_step] = values[i];
@@ -82,7 +84,8 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
   const unsigned slab_index = along_depth ? index % job.slabs : index / source.groups;
   const std::int64_t first_line = std::int64_t{group} * kLines;
   const std::int64_t first_k = std::int64_t{slab_index} * kSlabDepth;
-  load_slab(source.matrix.from(first_line, first_k), source.lines - first_line, job.depth - first_k, slab);
+  load_slab(source.matrix.from(first_line, first_k), source.lines - first_line, job.depth - first_k,
+            slab);
 
   // Magnitudes compare as their bits do. Taking one away sends zero to the far end.
   const int line = threadIdx.x / 8;
@@ -109,10 +112,13 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
   // bound allows for; two such values close together mean that the range is truly wide.
   const float smallest = nonzeros > 0 ? __uint_as_float(below_smallest + 1) * scale : 1;
   const bool unfit = largest >= 0x7f800000U || smallest < job.least_value;
-  const unsigned high_end = unfit ? PanelSummary::kUnfit : largest > 0 ? PanelSummary::kBias + exponent : 0;
-  const PanelSummary of_warp{__reduce_max_sync(kAllLanes, high_end),
-                             __reduce_max_sync(kAllLanes, largest > 0 ? PanelSummary::kBias - exponent : 0U),
-                             __reduce_add_sync(kAllLanes, nonzeros), 0};
+  const unsigned high_end = unfit         ? PanelSummary::kUnfit
+                            : largest > 0 ? PanelSummary::kBias + exponent
+                                          : 0;
+  const PanelSummary of_warp{
+      __reduce_max_sync(kAllLanes, high_end),
+      __reduce_max_sync(kAllLanes, largest > 0 ? PanelSummary::kBias - exponent : 0U),
+      __reduce_add_sync(kAllLanes, nonzeros), 0};
   if (threadIdx.x % kWarp == 0) {
     atomicMax(&summary.largest, of_warp.largest);
     atomicMax(&summary.smallest, of_warp.smallest);
@@ -123,34 +129,48 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
   if (threadIdx.x == 0) {
     if (lossy_threads > 1) summary.largest = PanelSummary::kUnfit;
     gather(summary, source.gathering[panel], kBlocksPerPanel * job.slabs,
-           min(std::int64_t{kPanelLines}, source.lines - std::int64_t{panel} * kPanelLines), source.to.summaries[panel]);
+           min(std::int64_t{kPanelLines}, source.lines - std::int64_t{panel} * kPanelLines),
+           source.to.summaries[panel]);
   }
 
   const std::int64_t slab_number = std::int64_t{panel} * job.slabs + slab_index;
   const int panel_line = group % kBlocksPerPanel * kLines + line;
-  if (piece == 0) source.to.scales[slab_number * kPanelLines + panel_line] = largest > 0 ? power_of_two(exponent) : 0;
+  if (piece == 0)
+    source.to.scales[slab_number * kPanelLines + panel_line] =
+        largest > 0 ? power_of_two(exponent) : 0;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     SplitPair pairs[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) pairs[i] = split_pair(values[half * 8 + 2 * i] * scale, values[half * 8 + 2 * i + 1] * scale);
-    std::byte* stage = source.to.halves + (slab_number * kStagesPerSlab + half * 2 + piece / 4) * kStageBytes;
-    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, piece % 4)) = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
-    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, 4 + piece % 4)) = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
+    for (int i = 0; i < 4; ++i)
+      pairs[i] = split_pair(values[half * 8 + 2 * i] * scale, values[half * 8 + 2 * i + 1] * scale);
+    std::byte* stage =
+        source.to.halves + (slab_number * kStagesPerSlab + half * 2 + piece / 4) * kStageBytes;
+    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, piece % 4)) = {
+        pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
+    *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, 4 + piece % 4)) = {
+        pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
   }
 }
 
 }  // namespace
 
 void split_operands(Stream& stream, const Product<float>& product, const Operands& operands) {
-  const auto groups_of = [](std::int64_t lines) { return static_cast<unsigned>(round_up(lines, kPanelLines) / kLines); };
+  const auto groups_of = [](std::int64_t lines) {
+    return static_cast<unsigned>(round_up(lines, kPanelLines) / kLines);
+  };
   auto* gathering = reinterpret_cast<PanelSummary*>(stream.workspace().counters);
   // The halves resolve 2^-36, and each operand may use an eighth of the K * 2^-23 allowed.
   const Job job{{{product.a, product.m, groups_of(product.m), operands.a, gathering},
                  {product.b.transposed(), product.n, groups_of(product.n), operands.b,
                   gathering + divide_up(product.m, kPanelLines)}},
-                product.k, static_cast<unsigned>(operands.slabs), 0x1p-10F / static_cast<float>(product.k)};
-  stream.launch(split_slabs, {blocks(std::int64_t{groups_of(product.m) + groups_of(product.n)} * operands.slabs), kThreads}, job);
+                product.k,
+                static_cast<unsigned>(operands.slabs),
+                0x1p-10F / static_cast<float>(product.k)};
+  stream.launch(split_slabs,
+                {blocks(std::int64_t{groups_of(product.m) + groups_of(product.n)} * operands.slabs),
+                 kThreads},
+                job);
 }
 
 }  // namespace ferry::cuda::split

@@ -3,8 +3,9 @@
 // Blocks are resident and take 128 x 128 tiles in turn. In each, one thread feeds a ring of stages
 // by bulk copies, and two warpgroups multiply 64 rows each. Blocks come in pairs, one above the
 // other, and each loads half of their common B for both. When there are too few tiles to fill the
-// GPU, the blocks of a pair share one, with a single warpgroup each. The tensor cores truncate as they add, so
-// they sum only one slab at a time; the slabs are unscaled and added in ordinary float32.
+// GPU, the blocks of a pair share one, with a single warpgroup each. The tensor cores truncate as
+// they add, so they sum only one slab at a time; the slabs are unscaled and added in ordinary
+// float32.
 
 #include "backends/cuda/gemm/split_format.cuh"
 #include "backends/cuda/hopper.cuh"
@@ -48,20 +49,23 @@ __device__ void for_each_tile(const Product<float>& product, const Operands& ope
   for (int index = blockIdx.x / 2; index < pairs_down * across; index += gridDim.x / 2) {
     const int2 pair = tile_position(index, pairs_down, across, 6);
     const auto is_wanted = [&](int panel) {
-      return panel < down && !needs_general(operands.a.summaries[panel], operands.b.summaries[pair.y]);
+      return panel < down &&
+             !needs_general(operands.a.summaries[panel], operands.b.summaries[pair.y]);
     };
     const int rank = blockIdx.x % 2;
     if constexpr (kGroups == 1) {
       if (is_wanted(pair.x)) work(Tile{pair.x, pair.y, 64 * rank, true});
     } else {
       const int own = 2 * pair.x + rank;
-      if (is_wanted(own) || is_wanted(own ^ 1)) work(Tile{min(own, down - 1), pair.y, 0, is_wanted(own)});
+      if (is_wanted(own) || is_wanted(own ^ 1))
+        work(Tile{min(own, down - 1), pair.y, 0, is_wanted(own)});
     }
   }
 }
 
 template <int kGroups>
-__device__ void load_tiles(const Product<float>& product, const Operands& operands, Shared& shared) {
+__device__ void load_tiles(const Product<float>& product, const Operands& operands,
+                           Shared& shared) {
   constexpr int kLinesOfA = 64 * kGroups;
   const int own_half = blockIdx.x % 2 * (kStageBytes / 2);
   RingPosition<kStages> ring;
@@ -69,20 +73,26 @@ __device__ void load_tiles(const Product<float>& product, const Operands& operan
   for_each_tile<kGroups>(product, operands, [&](const Tile& tile) {
     const std::int64_t slab_of_a = std::int64_t{tile.row_panel} * operands.slabs;
     const std::int64_t slab_of_b = std::int64_t{tile.col_panel} * operands.slabs;
-    const std::byte* a = operands.a.halves + slab_of_a * kStagesPerSlab * kStageBytes + tile.first_line * kLineBytes;
+    const std::byte* a =
+        operands.a.halves + slab_of_a * kStagesPerSlab * kStageBytes + tile.first_line * kLineBytes;
     const std::byte* b = operands.b.halves + slab_of_b * kStagesPerSlab * kStageBytes + own_half;
-    for (int step = 0; step < operands.slabs * kStagesPerSlab; ++step, a += kStageBytes, b += kStageBytes) {
+    for (int step = 0; step < operands.slabs * kStagesPerSlab;
+         ++step, a += kStageBytes, b += kStageBytes) {
       const bool starts_slab = step % kStagesPerSlab == 0;
       Barrier& filled = shared.filled[ring.stage];
       shared.emptied[ring.stage].wait(ring.parity ^ 1);
-      filled.arrive_expecting((kLinesOfA + kPanelLines) * (kLineBytes + (starts_slab ? sizeof(float) : 0)));
+      filled.arrive_expecting((kLinesOfA + kPanelLines) *
+                              (kLineBytes + (starts_slab ? sizeof(float) : 0)));
       bulk_load(shared.a[ring.stage], a, kLinesOfA * kLineBytes, filled);
       bulk_load_to_pair(shared.b[ring.stage] + own_half, b, kStageBytes / 2, filled);
       if (starts_slab) {
         const int slot = slabs_loaded++ % kScaleSlots;
         const int slab = step / kStagesPerSlab;
-        bulk_load(shared.row_scales[slot], operands.a.scales + (slab_of_a + slab) * kPanelLines + tile.first_line, kLinesOfA * sizeof(float), filled);
-        bulk_load(shared.col_scales[slot], operands.b.scales + (slab_of_b + slab) * kPanelLines, kPanelLines * sizeof(float), filled);
+        bulk_load(shared.row_scales[slot],
+                  operands.a.scales + (slab_of_a + slab) * kPanelLines + tile.first_line,
+                  kLinesOfA * sizeof(float), filled);
+        bulk_load(shared.col_scales[slot], operands.b.scales + (slab_of_b + slab) * kPanelLines,
+                  kPanelLines * sizeof(float), filled);
       }
       ring.advance();
     }
@@ -93,7 +103,10 @@ __device__ void load_tiles(const Product<float>& product, const Operands& operan
 class Multiplier {
  public:
   __device__ Multiplier(Shared& shared, int warp)
-      : shared_(shared), warpgroup_(warp / 4), lane_(threadIdx.x % kWarp), row_(16 * warp + lane_ / 4) {}
+      : shared_(shared),
+        warpgroup_(warp / 4),
+        lane_(threadIdx.x % kWarp),
+        row_(16 * warp + lane_ / 4) {}
 
   __device__ void add_slab(float (&totals)[kSums]) {
     multiply_slab();
@@ -108,7 +121,8 @@ class Multiplier {
     }
   }
 
-  __device__ void store(const Product<float>& product, const Tile& tile, float (&totals)[kSums]) const {
+  __device__ void store(const Product<float>& product, const Tile& tile,
+                        float (&totals)[kSums]) const {
     const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + tile.first_line + row_;
     const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + 2 * (lane_ % 4);
     const Fragment fragment(product.m - top, product.n - left);
@@ -166,8 +180,9 @@ class Multiplier {
 };
 
 template <int kGroups>
-__global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid_constant__ Product<float> product,
-                                                                    const __grid_constant__ Operands operands) {
+__global__ __launch_bounds__(3 * kWarpgroup,
+                             1) void multiply_tiles(const __grid_constant__ Product<float> product,
+                                                    const __grid_constant__ Operands operands) {
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<Shared*>(memory);
   if (threadIdx.x < kStages) {
@@ -201,12 +216,17 @@ __global__ __launch_bounds__(3 * kWarpgroup, 1) void multiply_tiles(const __grid
 
 void multiply_halves(Stream& stream, const Product<float>& product, const Operands& operands) {
   const std::int64_t across = divide_up(product.n, kPanelLines);
-  const bool share_tiles = 2 * divide_up(product.m, kPanelLines) * across <= stream.gpu().multiprocessors;
-  const std::int64_t pairs = divide_up(product.m, share_tiles ? kPanelLines : 2 * kPanelLines) * across;
-  stream.launch(share_tiles ? multiply_tiles<1> : multiply_tiles<2>,
-                {.grid = blocks(2 * std::min<std::int64_t>(pairs, stream.gpu().multiprocessors / 2)),
-                 .threads = 3 * kWarpgroup, .shared_bytes = sizeof(Shared), .cluster = 2},
-                product, operands);
+  const bool share_tiles =
+      2 * divide_up(product.m, kPanelLines) * across <= stream.gpu().multiprocessors;
+  const std::int64_t pairs =
+      divide_up(product.m, share_tiles ? kPanelLines : 2 * kPanelLines) * across;
+  stream.launch(
+      share_tiles ? multiply_tiles<1> : multiply_tiles<2>,
+      {.grid = blocks(2 * std::min<std::int64_t>(pairs, stream.gpu().multiprocessors / 2)),
+       .threads = 3 * kWarpgroup,
+       .shared_bytes = sizeof(Shared),
+       .cluster = 2},
+      product, operands);
 }
 
 }  // namespace ferry::cuda::split

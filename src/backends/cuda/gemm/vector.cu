@@ -18,7 +18,8 @@ struct alignas(16) Piece {
 /// Where columns are contiguous: a warp to each.
 template <class T>
 __device__ T sum_along_column(const Product<T>& product, std::int64_t left) {
-  const auto* column = reinterpret_cast<const Piece<T>*>(&product.b(0, min(left + threadIdx.x / kWarp, product.n - 1)));
+  const auto* column = reinterpret_cast<const Piece<T>*>(
+      &product.b(0, min(left + threadIdx.x / kWarp, product.n - 1)));
   const auto* row = reinterpret_cast<const Piece<T>*>(product.a.data);
   T sums[Piece<T>::kSize] = {};
 #pragma unroll 4
@@ -45,7 +46,8 @@ __device__ T sum_across_rows(const Product<T>& product, std::int64_t left) {
   T sums[Piece<T>::kSize] = {};
 #pragma unroll 8
   for (int row = first_row; row < product.k; row += kDown) {
-    const Piece<T> values = load_once(reinterpret_cast<const Piece<T>*>(column + row * product.b.row_stride));
+    const Piece<T> values =
+        load_once(reinterpret_cast<const Piece<T>*>(column + row * product.b.row_stride));
 #pragma unroll
     for (int j = 0; j < Piece<T>::kSize; ++j) sums[j] += product.a.data[row] * values.values[j];
   }
@@ -58,13 +60,16 @@ __device__ T sum_across_rows(const Product<T>& product, std::int64_t left) {
 }
 
 template <class T>
-__global__ __launch_bounds__(kThreads, 1) void multiply_row(const __grid_constant__ Product<T> product) {
+__global__ __launch_bounds__(kThreads,
+                             1) void multiply_row(const __grid_constant__ Product<T> product) {
   await_earlier_kernel();
   const std::int64_t left = std::int64_t{blockIdx.x} * kCols;
-  const T sum = sum_over_lanes(product.b.row_stride == 1 ? sum_along_column(product, left) : sum_across_rows(product, left));
+  const T sum = sum_over_lanes(product.b.row_stride == 1 ? sum_along_column(product, left)
+                                                         : sum_across_rows(product, left));
   const std::int64_t col = left + threadIdx.x / kWarp;
   if (threadIdx.x % kWarp != 0 || col >= product.n) return;
-  T result[] = {product.alpha * sum + (product.beta == 0 ? 0 : product.beta * product.addend(0, col))};
+  T result[] = {product.alpha * sum +
+                (product.beta == 0 ? 0 : product.beta * product.addend(0, col))};
   activate_linear(result, product.activation, product.slope);
   product.c(0, col) = result[0];
 }
@@ -74,14 +79,18 @@ __global__ __launch_bounds__(kThreads, 1) void multiply_row(const __grid_constan
 template <class T>
 bool try_as_vector(Stream& stream, const Product<T>& product) {
   const auto is_whole = [](std::int64_t elements) { return elements % Piece<T>::kSize == 0; };
-  const auto is_aligned = [](const T* data) { return reinterpret_cast<std::uintptr_t>(data) % 16 == 0; };
+  const auto is_aligned = [](const T* data) {
+    return reinterpret_cast<std::uintptr_t>(data) % 16 == 0;
+  };
   const Matrices<const T>& b = product.b;
-  const bool comes_in_pieces = b.row_stride == 1 ? is_whole(b.col_stride) && is_whole(product.k) && is_aligned(product.a.data)
-                                                 : b.col_stride == 1 && is_whole(b.row_stride) && is_whole(product.n);
+  const bool comes_in_pieces =
+      b.row_stride == 1
+          ? is_whole(b.col_stride) && is_whole(product.k) && is_aligned(product.a.data)
+          : b.col_stride == 1 && is_whole(b.row_stride) && is_whole(product.n);
   const std::int64_t block_count = divide_up(product.n, kCols);
   const bool fills_gpu = 4 * block_count >= 3 * stream.gpu().multiprocessors && product.k >= 512;
-  if (product.batch != 1 || product.m != 1 || product.a.col_stride != 1 || product.k > 1 << 16 || !fills_gpu ||
-      !comes_in_pieces || !is_aligned(b.data)) {
+  if (product.batch != 1 || product.m != 1 || product.a.col_stride != 1 || product.k > 1 << 16 ||
+      !fills_gpu || !comes_in_pieces || !is_aligned(b.data)) {
     return false;
   }
   stream.launch(multiply_row<T>, {blocks(block_count), kThreads}, product);

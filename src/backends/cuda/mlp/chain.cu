@@ -25,8 +25,8 @@ struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
 
 /// This lane's share of one output of each sample.
 template <class Stored, class T, int kSamples>
-__device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit, const T* const (&x)[kSamples],
-                          bool x_is_aligned, T (&sums)[kSamples]) {
+__device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit,
+                          const T* const (&x)[kSamples], bool x_is_aligned, T (&sums)[kSamples]) {
   constexpr int kInFlight = (kSamples == 1 ? 64 : 32) / sizeof(Quad<Stored>);
   const Stored* row = static_cast<const Stored*>(layer.weights) + unit * layer.stride;
   const int quads = x_is_aligned ? static_cast<int>(layer.inputs / 4) : 0;
@@ -34,37 +34,47 @@ __device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit, const T* 
   const auto add_quads = [&](int first, auto count) {
     Quad<Stored> weights[count];
 #pragma unroll
-    for (int i = 0; i < count; ++i) weights[i] = load_once(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
+    for (int i = 0; i < count; ++i)
+      weights[i] = load_once(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
 #pragma unroll
     for (int i = 0; i < count * kSamples; ++i) {
-      const Quad<T> inputs = reinterpret_cast<const Quad<T>*>(x[i % kSamples])[first + i / kSamples * kWarp];
+      const Quad<T> inputs =
+          reinterpret_cast<const Quad<T>*>(x[i % kSamples])[first + i / kSamples * kWarp];
 #pragma unroll
-      for (int j = 0; j < 4; ++j) sums[i % kSamples] += static_cast<T>(weights[i / kSamples].values[j]) * inputs.values[j];
+      for (int j = 0; j < 4; ++j)
+        sums[i % kSamples] += static_cast<T>(weights[i / kSamples].values[j]) * inputs.values[j];
     }
   };
   int quad = lane;
 #pragma unroll 1
-  for (; quad + (kInFlight - 1) * kWarp < quads; quad += kInFlight * kWarp) add_quads(quad, std::integral_constant<int, kInFlight>{});
+  for (; quad + (kInFlight - 1) * kWarp < quads; quad += kInFlight * kWarp)
+    add_quads(quad, std::integral_constant<int, kInFlight>{});
 #pragma unroll 2
   for (; quad < quads; quad += kWarp) add_quads(quad, std::integral_constant<int, 1>{});
 #pragma unroll 4
   for (std::int64_t i = 4 * std::int64_t{quads} + lane; i < layer.inputs; i += kWarp) {
 #pragma unroll
-    for (int sample = 0; sample < kSamples; ++sample) sums[sample] += static_cast<T>(row[i]) * x[sample][i];
+    for (int sample = 0; sample < kSamples; ++sample)
+      sums[sample] += static_cast<T>(row[i]) * x[sample][i];
   }
 }
 
 template <class T, int kSamples>
-__device__ void add_products(const RowLayer<T>& layer, std::int64_t unit, const T* const (&x)[kSamples],
-                             bool x_is_aligned, T (&sums)[kSamples]) {
+__device__ void add_products(const RowLayer<T>& layer, std::int64_t unit,
+                             const T* const (&x)[kSamples], bool x_is_aligned,
+                             T (&sums)[kSamples]) {
   if constexpr (std::integral<T>) {
-    if (layer.stored == DType::i8) return add_dense<std::int8_t>(layer, unit, x, x_is_aligned, sums);
-    if (layer.stored == DType::i16) return add_dense<std::int16_t>(layer, unit, x, x_is_aligned, sums);
+    if (layer.stored == DType::i8)
+      return add_dense<std::int8_t>(layer, unit, x, x_is_aligned, sums);
+    if (layer.stored == DType::i16)
+      return add_dense<std::int16_t>(layer, unit, x, x_is_aligned, sums);
     if (layer.row_starts != nullptr) {
-      for (std::int64_t i = layer.row_starts[unit] + threadIdx.x % kWarp; i < layer.row_starts[unit + 1]; i += kWarp) {
+      for (std::int64_t i = layer.row_starts[unit] + threadIdx.x % kWarp;
+           i < layer.row_starts[unit + 1]; i += kWarp) {
         const SparseWeights::Entry entry = layer.entries[i];
 #pragma unroll
-        for (int sample = 0; sample < kSamples; ++sample) sums[sample] += entry.value * x[sample][entry.column];
+        for (int sample = 0; sample < kSamples; ++sample)
+          sums[sample] += entry.value * x[sample][entry.column];
       }
       return;
     }
@@ -73,7 +83,8 @@ __device__ void add_products(const RowLayer<T>& layer, std::int64_t unit, const 
 }
 
 template <class T>
-__global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind) {
+__global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_t cols,
+                              Activation::Kind kind) {
   const std::int64_t row = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / kWarp;
   await_earlier_kernel();
   if (row >= rows) return;
@@ -100,18 +111,24 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
   // Consecutive outputs go to different blocks, so that a narrow layer still uses them all.
   const int warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
   const int warps = kThreads / kWarp * gridDim.x;
-  for (std::int64_t first = blockIdx.y * kSamples; first < chain.batch; first += gridDim.y * kSamples) {
+  for (std::int64_t first = blockIdx.y * kSamples; first < chain.batch;
+       first += gridDim.y * kSamples) {
     const int samples = static_cast<int>(min(std::int64_t{kSamples}, chain.batch - first));
     for (int index = 0; index < chain.count; ++index) {
       const RowLayer<T>& layer = chain.layers[index];
       const bool is_last = index + 1 == chain.count;
-      const Matrices<const T> in = index == 0 ? chain.x.from(first, 0) : chain.hidden.from(first, 0, (index - 1) % 2).template as<const T>();
-      const Matrices<T> out = is_last ? chain.y.from(first, 0) : chain.hidden.from(first, 0, index % 2);
+      const Matrices<const T> in =
+          index == 0 ? chain.x.from(first, 0)
+                     : chain.hidden.from(first, 0, (index - 1) % 2).template as<const T>();
+      const Matrices<T> out =
+          is_last ? chain.y.from(first, 0) : chain.hidden.from(first, 0, index % 2);
       const T* x[kSamples];
 #pragma unroll
-      for (int sample = 0; sample < kSamples; ++sample) x[sample] = &in(min(sample, samples - 1), 0);
+      for (int sample = 0; sample < kSamples; ++sample)
+        x[sample] = &in(min(sample, samples - 1), 0);
       const bool x_is_aligned = reinterpret_cast<std::uintptr_t>(in.data) % 16 == 0 &&
-                                (samples == 1 || in.row_stride % 4 == 0) && layer.inputs <= INT32_MAX;
+                                (samples == 1 || in.row_stride % 4 == 0) &&
+                                layer.inputs <= INT32_MAX;
 
       for (std::int64_t unit = warp; unit < layer.outputs; unit += warps) {
         const T bias = layer.bias[unit];
@@ -120,7 +137,8 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 #pragma unroll
         for (int sample = 0; sample < kSamples; ++sample) {
           const T sum = sum_over_lanes(sums[sample]) + bias;
-          if (threadIdx.x % kWarp == 0 && sample < samples) out(sample, unit) = activate(sum, layer.activation, layer.slope);
+          if (threadIdx.x % kWarp == 0 && sample < samples)
+            out(sample, unit) = activate(sum, layer.activation, layer.slope);
         }
       }
 
@@ -140,8 +158,8 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 }  // namespace
 
 template <class T>
-void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
-               std::int64_t batch, Matrices<T> hidden) {
+void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x,
+               Matrices<T> y, std::int64_t batch, Matrices<T> hidden) {
   Chain<T> chain{{}, static_cast<int>(layers.size()), x, y, batch, hidden};
   std::ranges::copy(layers, chain.layers);
   const bool one_by_one = batch == 1;
@@ -151,22 +169,31 @@ void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<con
   if (layers.size() > 1 || layers[0].activation == Activation::softmax) {
     shape.cooperative = true;
   } else {
-    shape.grid = blocks(std::min<std::int64_t>(multiprocessors, divide_up(layers[0].outputs, kThreads / kWarp)),
-                        std::min<std::int64_t>(groups, multiprocessors));
+    shape.grid = blocks(
+        std::min<std::int64_t>(multiprocessors, divide_up(layers[0].outputs, kThreads / kWarp)),
+        std::min<std::int64_t>(groups, multiprocessors));
   }
   stream.launch(one_by_one ? run_layers<T, 1> : run_layers<T, 4>, shape, chain);
 }
 
 template <class T>
-void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind) {
+void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols,
+                    Activation::Kind kind) {
   constexpr int kRowsPerBlock = 8;
-  stream.launch(activate_rows<T>, {blocks(divide_up(rows, kRowsPerBlock)), kRowsPerBlock * kWarp}, values, rows, cols, kind);
+  stream.launch(activate_rows<T>, {blocks(divide_up(rows, kRowsPerBlock)), kRowsPerBlock * kWarp},
+                values, rows, cols, kind);
 }
 
-template void run_activation(Stream&, Matrices<float>, std::int64_t, std::int64_t, Activation::Kind);
-template void run_activation(Stream&, Matrices<double>, std::int64_t, std::int64_t, Activation::Kind);
-template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>, Matrices<float>, std::int64_t, Matrices<float>);
-template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>, Matrices<double>, std::int64_t, Matrices<double>);
-template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>, Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t, Matrices<std::uint32_t>);
+template void run_activation(Stream&, Matrices<float>, std::int64_t, std::int64_t,
+                             Activation::Kind);
+template void run_activation(Stream&, Matrices<double>, std::int64_t, std::int64_t,
+                             Activation::Kind);
+template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>,
+                        Matrices<float>, std::int64_t, Matrices<float>);
+template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>,
+                        Matrices<double>, std::int64_t, Matrices<double>);
+template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>,
+                        Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t,
+                        Matrices<std::uint32_t>);
 
 }  // namespace ferry::cuda

@@ -45,16 +45,18 @@ inline constexpr int kChainLayers = 16;
 /// For few samples, where reading the weights is the cost: a warp takes one output at a time.
 /// `hidden` is two buffers, `batch_stride` apart; a single layer needs none.
 template <class T>
-void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x, Matrices<T> y,
-               std::int64_t batch, Matrices<T> hidden);
+void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x,
+               Matrices<T> y, std::int64_t batch, Matrices<T> hidden);
 
 /// Runs a few samples through a small network whose weights fit the shared memory of one cluster
 /// of blocks, where a barrier is far cheaper than across the grid. False, with nothing queued, if
 /// the network or the batch is too large.
-bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers, const backend::MlpCall& call);
+bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers,
+                     const backend::MlpCall& call);
 
 /// Sigmoid, tanh or softmax on each row, in place.
 template <class T>
-void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols, Activation::Kind kind);
+void run_activation(Stream& stream, Matrices<T> values, std::int64_t rows, std::int64_t cols,
+                    Activation::Kind kind);
 
 }  // namespace ferry::cuda

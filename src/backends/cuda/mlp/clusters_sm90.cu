@@ -83,13 +83,16 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
   const int inputs = job.layers[0].inputs;
   const int outputs = job.layers[job.count - 1].outputs;
   unsigned parity = 0;
-  for (std::int64_t sample = blockIdx.y; sample < job.call.batch; sample += gridDim.y, parity ^= 1) {
+  for (std::int64_t sample = blockIdx.y; sample < job.call.batch;
+       sample += gridDim.y, parity ^= 1) {
     // No block may send to another that has not started, or that still reads its last sample.
     sync_cluster();
     await_earlier_kernel();
     float* x = shared;
-    for (int i = threadIdx.x; i < inputs; i += kThreads) x[i] = static_cast<const float*>(job.call.x)[sample * inputs + i];
-    if (threadIdx.x < job.count) computed[threadIdx.x].arrive_expecting(job.layers[threadIdx.x].outputs * sizeof(float));
+    for (int i = threadIdx.x; i < inputs; i += kThreads)
+      x[i] = static_cast<const float*>(job.call.x)[sample * inputs + i];
+    if (threadIdx.x < job.count)
+      computed[threadIdx.x].arrive_expecting(job.layers[threadIdx.x].outputs * sizeof(float));
     __syncthreads();
     for (int index = 0; index < job.count; ++index) {
       const RowLayer<float>& layer = job.layers[index];
@@ -98,11 +101,15 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
       float* y = shared + offsets.outputs;
       loaded[index].wait(0);
       // Whole warps go round, for the sake of their shuffles.
-      for (int row = threadIdx.x / kLanesPerRow; row / 2 * 2 < share.count; row += kThreads / kLanesPerRow) {
+      for (int row = threadIdx.x / kLanesPerRow; row / 2 * 2 < share.count;
+           row += kThreads / kLanesPerRow) {
         const int read = min(row, share.count - 1);
-        const float sum = dot(shared + offsets.weights + read * layer.stride, x, layer.inputs) + shared[offsets.biases + read];
+        const float sum = dot(shared + offsets.weights + read * layer.stride, x, layer.inputs) +
+                          shared[offsets.biases + read];
         const int block = threadIdx.x % kLanesPerRow;
-        if (block < kBlocks && row == read) send_to_block(block, y + share.first + row, activate(sum, layer.activation, layer.slope), computed[index]);
+        if (block < kBlocks && row == read)
+          send_to_block(block, y + share.first + row, activate(sum, layer.activation, layer.slope),
+                        computed[index]);
       }
       computed[index].wait(parity);
       if (layer.activation == Activation::softmax) {
@@ -111,19 +118,24 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
       }
       x = y;
     }
-    for (int i = threadIdx.x; i < outputs && blockIdx.x == 0; i += kThreads) static_cast<float*>(job.call.y)[sample * outputs + i] = x[i];
+    for (int i = threadIdx.x; i < outputs && blockIdx.x == 0; i += kThreads)
+      static_cast<float*>(job.call.y)[sample * outputs + i] = x[i];
   }
 }
 
 }  // namespace
 
-bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers, const backend::MlpCall& call) {
+bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers,
+                     const backend::MlpCall& call) {
   // Not every multiprocessor can be part of a cluster of eight.
-  const std::int64_t clusters = std::min<std::int64_t>(call.batch, stream.gpu().multiprocessors / (kBlocks + 1));
+  const std::int64_t clusters =
+      std::min<std::int64_t>(call.batch, stream.gpu().multiprocessors / (kBlocks + 1));
   if (call.batch > 4 * clusters) return false;
   Job job{{}, {}, static_cast<int>(layers.size()), call};
   std::int64_t floats = layers[0].stride;
-  const auto place = [&](std::int64_t count) { return static_cast<int>(std::exchange(floats, floats + round_up(count, 4))); };
+  const auto place = [&](std::int64_t count) {
+    return static_cast<int>(std::exchange(floats, floats + round_up(count, 4)));
+  };
   for (int index = 0; index < job.count; ++index) {
     const RowLayer<float>& layer = job.layers[index] = layers[index];
     const std::int64_t rows = divide_up(layer.outputs, kBlocks);
@@ -131,7 +143,12 @@ bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers, co
   }
   const std::int64_t bytes = floats * sizeof(float);
   if (bytes > stream.gpu().most_shared_bytes) return false;
-  stream.launch(run_samples, {.grid = blocks(kBlocks, clusters), .threads = kThreads, .shared_bytes = static_cast<int>(bytes), .cluster = kBlocks}, job);
+  stream.launch(run_samples,
+                {.grid = blocks(kBlocks, clusters),
+                 .threads = kThreads,
+                 .shared_bytes = static_cast<int>(bytes),
+                 .cluster = kBlocks},
+                job);
   return true;
 }
 

@@ -38,12 +38,15 @@ class FusedLayers {
     RowLayer<float> layers[kMostLayers];
   };
 
-  static constexpr bool applies(Activation::Kind kind) { return is_piecewise_linear(kind) || kind == Activation::tanh; }
+  static constexpr bool applies(Activation::Kind kind) {
+    return is_piecewise_linear(kind) || kind == Activation::tanh;
+  }
 
   /// How many layers from `first` can be fused. Zero if that one is better left to GEMM.
   static std::size_t longest_run(std::span<const backend::DenseLayer> layers, std::size_t first);
 
-  FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers, std::span<const RowLayer<float>> uploaded);
+  FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers,
+              std::span<const RowLayer<float>> uploaded);
 
   [[nodiscard]] std::size_t count() const { return layout_.count; }
   void run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const;

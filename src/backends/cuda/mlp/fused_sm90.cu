@@ -39,6 +39,8 @@ struct Shape {
 
   struct alignas(1024) Shared {
     std::byte weights[kStages][2 * kHalfBytes];
+    /// A single layer has no more tiles than this.
+    FusedLayers::OutputPair pairs[FusedLayers::kMostLayers * kWidth / 2];
     float plain_values[kWarps][2][kWidth];
     Barrier filled[kStages];
     Barrier emptied[kStages];
@@ -70,12 +72,14 @@ struct SplitInputs {
       const int exponent = largest == 0 ? 0 : scale_exponent(__float_as_uint(largest));
       scales[row] = power_of_two(exponent);
       factors[row] = power_of_two(-exponent);
-      const bool too_wide = below_smallest < 2 * __float_as_uint(FusedLayers::kLeastValue * scales[row]) - 1;
+      const bool too_wide =
+          below_smallest < 2 * __float_as_uint(FusedLayers::kLeastValue * scales[row]) - 1;
       if (too_wide || abs(exponent) > FusedLayers::kMostExponent) unfit |= 1U << row;
     }
 #pragma unroll
     for (int i = 0; i < kInputs / 2; ++i) {
-      const SplitPair pair = split_pair(values[2 * i] * factors[i % 2], values[2 * i + 1] * factors[i % 2]);
+      const SplitPair pair =
+          split_pair(values[2 * i] * factors[i % 2], values[2 * i + 1] * factors[i % 2]);
       high[i] = pair.high;
       low[i] = pair.low;
     }
@@ -83,7 +87,8 @@ struct SplitInputs {
 };
 
 /// One sample by plain float32 loops, by one warp.
-__device__ __noinline__ void run_plainly(const Job& job, std::int64_t sample, int left, float* buffers) {
+__device__ __noinline__ void run_plainly(const Job& job, std::int64_t sample, int left,
+                                         float* buffers) {
   const int width = job.layout.width;
   const float* x = &job.x(sample, 0);
   for (int index = 0; index < job.layout.count; ++index) {
@@ -94,7 +99,10 @@ __device__ __noinline__ void run_plainly(const Job& job, std::int64_t sample, in
       float sum = 0;
 #pragma unroll 8
       for (std::int64_t k = 0; k < layer.inputs; ++k) sum += weights[k] * x[k];
-      y[col] = activate(sum + layer.bias[left + col], FusedLayers::applies(layer.activation) ? layer.activation : Activation::none, layer.slope);
+      y[col] =
+          activate(sum + layer.bias[left + col],
+                   FusedLayers::applies(layer.activation) ? layer.activation : Activation::none,
+                   layer.slope);
     }
     __syncwarp();
     x = y;
@@ -106,7 +114,9 @@ class SampleReader {
  public:
   __device__ void start(const Job& job, std::int64_t top) {
     const int lane = threadIdx.x % kWarp;
-    const auto sample = [&](std::int64_t row) { return job.x.data + min(row, job.batch - 1) * job.x.row_stride; };
+    const auto sample = [&](std::int64_t row) {
+      return job.x.data + min(row, job.batch - 1) * job.x.row_stride;
+    };
     rows_[0] = sample(top + lane / 4) + 4 * (lane % 4);
     rows_[1] = sample(top + lane / 4 + 8) + 4 * (lane % 4);
     left_ = static_cast<int>(job.layout.layers[0].inputs) - 4 * (lane % 4);
@@ -130,7 +140,8 @@ class SampleReader {
         }
       } else {
 #pragma unroll
-        for (int i = 0; i < 16; ++i) input(i) = i / 4 * 16 + i % 4 < left_ ? __ldg(x + i / 4 * 16 + i % 4) : 0;
+        for (int i = 0; i < 16; ++i)
+          input(i) = i / 4 * 16 + i % 4 < left_ ? __ldg(x + i / 4 * 16 + i % 4) : 0;
       }
       rows_[row] += kStepDepth;
     }
@@ -172,14 +183,12 @@ class Carrier {
       // The inputs' registers are free again, and the next step's travel during the products.
       if (step == job_.first_steps) aim_reader(tile + gridDim.x);
       if (step < job_.first_steps || step == job_.steps) reader_.read(job_, inputs_);
-      if (layer > 0 && steps_left == steps_of(layer)) {
-        if (steps_left > 1) take_inputs<S::kSums - kInputs>(totals);
-#pragma unroll
-        for (float& total : totals) total = 0;
-      }
+      if (kWidth > kStepDepth && layer > 0 && steps_left == 2)
+        take_inputs<S::kSums - kInputs>(totals);
       add_products(inputs, totals);
       if (--steps_left > 0) continue;
-      finish_layer(layout.layers[layer], layout.pairs + (col_tile * layout.count + layer) * (kWidth / 2), totals);
+      finish_layer(layout.layers[layer],
+                   shared_.pairs + (col_tile * layout.count + layer) * (kWidth / 2), totals);
       if (step == job_.steps) break;
       steps_left = steps_of(++layer);
       take_inputs<0>(totals);
@@ -188,7 +197,8 @@ class Carrier {
     const std::int64_t top = first_sample(tile);
     const int left = col_tile * kWidth;
     const int2 own{lane_ / 4, left + 2 * (lane_ % 4)};
-    Fragment(job_.batch - top - own.x, layout.layers[layout.count - 1].outputs - own.y).store(totals, job_.y.from(top + own.x, own.y));
+    Fragment(job_.batch - top - own.x, layout.layers[layout.count - 1].outputs - own.y)
+        .store(totals, job_.y.from(top + own.x, own.y));
     __syncwarp();
     unsigned samples = __reduce_or_sync(kAllLanes, (unfit % 2 | unfit / 2 << 8) << own.x);
     for (; samples != 0; samples &= samples - 1) {
@@ -198,22 +208,32 @@ class Carrier {
   }
 
  private:
-  __device__ std::int64_t first_sample(unsigned tile) const { return std::int64_t{tile / job_.layout.tiles} * S::kRows + 16 * warp_; }
+  __device__ std::int64_t first_sample(unsigned tile) const {
+    return std::int64_t{tile / job_.layout.tiles} * S::kRows + 16 * warp_;
+  }
 
   __device__ void aim_reader(unsigned tile) { reader_.start(job_, first_sample(tile)); }
 
-  __device__ int steps_of(int layer) const { return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1; }
+  __device__ int steps_of(int layer) const {
+    return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1;
+  }
 
+  /// Moves outputs to the inputs, leaving zeros. Those past the layer's width are zeros already.
   template <int kFirst>
-  __device__ void take_inputs(const float (&totals)[S::kSums]) {
+  __device__ void take_inputs(float (&totals)[S::kSums]) {
 #pragma unroll
-    for (int i = 0; i < kInputs; ++i) inputs_[i] = totals[kFirst + i];
+    for (int i = 0; i < kInputs; ++i) {
+      inputs_[i] = totals[kFirst + i];
+      totals[kFirst + i] = 0;
+    }
   }
 
   __device__ void add_products(const SplitInputs& inputs, float (&totals)[S::kSums]) {
     shared_.filled[ring_.stage].wait(ring_.parity);
-    // The shuffle shows the compiler that all lanes agree, so descriptors stay in uniform registers.
-    const std::uint64_t high = describe_lines(shared_.weights[__shfl_sync(kAllLanes, ring_.stage, 0)]);
+    // The shuffle shows the compiler that all lanes agree, so descriptors stay in uniform
+    // registers.
+    const std::uint64_t high =
+        describe_lines(shared_.weights[__shfl_sync(kAllLanes, ring_.stage, 0)]);
     const std::uint64_t low = high + S::kHalfBytes / 16;
     float sums[S::kSums];
     // Left alone, the warpgroups would all multiply at once and then all split at once.
@@ -232,7 +252,8 @@ class Carrier {
     pin(sums);
     begin_products();
 #pragma unroll
-    for (int k = 0; k < kStepDepth / 16; ++k) wgmma(sums, inputs.high + 4 * k, high + k * kNextDepth, true);
+    for (int k = 0; k < kStepDepth / 16; ++k)
+      wgmma(sums, inputs.high + 4 * k, high + k * kNextDepth, true);
     commit_products();
     pass_turn(1 + (warp_ / 4 + 1) % S::kGroups);
     await_products<0>();
@@ -245,12 +266,14 @@ class Carrier {
     }
   }
 
-  __device__ void finish_layer(const RowLayer<float>& layer, const FusedLayers::OutputPair* pairs, float (&totals)[S::kSums]) const {
+  __device__ void finish_layer(const RowLayer<float>& layer, const FusedLayers::OutputPair* pairs,
+                               float (&totals)[S::kSums]) const {
 #pragma unroll
     for (int first = 0; first < S::kSums; first += 4) {
       const FusedLayers::OutputPair pair = pairs[first + lane_ % 4];
 #pragma unroll
-      for (int i = first; i < first + 4; ++i) totals[i] = fmaf(totals[i], pair.scales[i % 2], pair.biases[i % 2]);
+      for (int i = first; i < first + 4; ++i)
+        totals[i] = fmaf(totals[i], pair.scales[i % 2], pair.biases[i % 2]);
     }
     activate_linear(totals, layer.activation, layer.slope);
     if (layer.activation != Activation::tanh) return;
@@ -268,7 +291,8 @@ class Carrier {
 };
 
 template <int kWidth>
-__global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup, 1) void run_tiles(const __grid_constant__ Job job, unsigned tiles) {
+__global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup,
+                             1) void run_tiles(const __grid_constant__ Job job, unsigned tiles) {
   using S = Shape<kWidth>;
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<typename S::Shared*>(memory);
@@ -277,6 +301,8 @@ __global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup, 1) void 
     shared.emptied[threadIdx.x].init(S::kWarps);
     publish_barriers();
   }
+  for (int i = threadIdx.x; i < job.layout.tiles * job.layout.count * kWidth / 2; i += blockDim.x)
+    shared.pairs[i] = job.layout.pairs[i];
   __syncthreads();
 
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
@@ -286,7 +312,8 @@ __global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup, 1) void 
     constexpr int kBytes = 2 * S::kHalfBytes;
     RingPosition<S::kStages> ring;
     for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-      const std::byte* weights = job.layout.halves + std::int64_t{tile % job.layout.tiles} * job.steps * kBytes;
+      const std::byte* weights =
+          job.layout.halves + std::int64_t{tile % job.layout.tiles} * job.steps * kBytes;
       for (int step = 0; step < job.steps; ++step, weights += kBytes, ring.advance()) {
         shared.emptied[ring.stage].wait(ring.parity ^ 1);
         shared.filled[ring.stage].arrive_expecting(kBytes);
@@ -306,17 +333,27 @@ void launch_tiles(Stream& stream, const Job& job) {
   using S = Shape<kWidth>;
   const unsigned tiles = blocks(divide_up(job.batch, S::kRows) * job.layout.tiles).x;
   stream.launch(run_tiles<kWidth>,
-                {.grid = std::min<unsigned>(tiles, stream.gpu().multiprocessors), .threads = (S::kGroups + 1) * kWarpgroup,
+                {.grid = std::min<unsigned>(tiles, stream.gpu().multiprocessors),
+                 .threads = (S::kGroups + 1) * kWarpgroup,
                  .shared_bytes = sizeof(typename S::Shared)},
                 job, tiles);
 }
 
 }  // namespace
 
-void FusedLayers::run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const {
-  Job job{layout_, x, y, batch, static_cast<int>(divide_up(layout_.layers[0].inputs, kStepDepth)), 0,
-          (reinterpret_cast<std::intptr_t>(x.data) / 4 | x.row_stride | layout_.layers[0].inputs) % 4 == 0};
-  for (int i = 0; i < layout_.count; ++i) job.steps += static_cast<int>(divide_up(layout_.layers[i].inputs, kStepDepth));
+void FusedLayers::run(Stream& stream, Matrices<const float> x, Matrices<float> y,
+                      std::int64_t batch) const {
+  Job job{
+      layout_,
+      x,
+      y,
+      batch,
+      static_cast<int>(divide_up(layout_.layers[0].inputs, kStepDepth)),
+      0,
+      (reinterpret_cast<std::intptr_t>(x.data) / 4 | x.row_stride | layout_.layers[0].inputs) % 4 ==
+          0};
+  for (int i = 0; i < layout_.count; ++i)
+    job.steps += static_cast<int>(divide_up(layout_.layers[i].inputs, kStepDepth));
   (layout_.width == 64 ? launch_tiles<64> : launch_tiles<128>)(stream, job);
 }
 

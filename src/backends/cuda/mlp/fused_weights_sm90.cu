@@ -11,6 +11,8 @@ namespace {
 using namespace split;
 
 constexpr int kWidest = 128;
+constexpr int kMostTiles = 8;
+static_assert(kMostTiles <= FusedLayers::kMostLayers);
 
 std::span<const float> weights_of(const backend::DenseLayer& layer, std::int64_t output) {
   return layer.weights.values<float>().subspan(output * layer.inputs(), layer.inputs());
@@ -18,7 +20,8 @@ std::span<const float> weights_of(const backend::DenseLayer& layer, std::int64_t
 
 int exponent_of(std::span<const float> weights) {
   unsigned largest = 0;
-  for (const float weight : weights) largest = std::max(largest, std::bit_cast<unsigned>(std::abs(weight)));
+  for (const float weight : weights)
+    largest = std::max(largest, std::bit_cast<unsigned>(std::abs(weight)));
   return largest == 0 ? 0 : scale_exponent(largest);
 }
 
@@ -28,7 +31,9 @@ bool halves_hold(const backend::DenseLayer& layer) {
     const int exponent = exponent_of(weights);
     if (std::abs(exponent) > FusedLayers::kMostExponent) return false;
     const float least = FusedLayers::kLeastValue * power_of_two(exponent);
-    if (std::ranges::any_of(weights, [&](float weight) { return weight != 0 && std::abs(weight) < least; })) return false;
+    if (std::ranges::any_of(weights,
+                            [&](float weight) { return weight != 0 && std::abs(weight) < least; }))
+      return false;
   }
   return true;
 }
@@ -47,13 +52,16 @@ void pack_tile(const backend::DenseLayer& layer, bool is_first, std::int64_t lef
     const int exponent = exponent_of(weights);
     pairs[first_pair + line / 2].scales[line % 2] = power_of_two(exponent);
     pairs[first_pair + line / 2].biases[line % 2] = layer.bias.as<float>()[left + line];
-    const auto scaled = [&](std::int64_t k) { return k < layer.inputs() ? weights[k] * power_of_two(-exponent) : 0; };
+    const auto scaled = [&](std::int64_t k) {
+      return k < layer.inputs() ? weights[k] * power_of_two(-exponent) : 0;
+    };
     for (std::int64_t k = 0; k < layer.inputs(); k += 2) {
       // A thread loads four neighbouring inputs of the first layer, where wgmma expects two pairs
       // eight apart. The weights make the same move.
       const int pair = k % kStepDepth / 2;
       const int slot = is_first ? pair / 8 * 8 + pair % 2 * 4 + pair % 8 / 2 : pair;
-      const std::size_t word = first_word + k / kStepDepth * 2 * half_words + swizzled_offset(line, slot / 4) / 4 + slot % 4;
+      const std::size_t word = first_word + k / kStepDepth * 2 * half_words +
+                               swizzled_offset(line, slot / 4) / 4 + slot % 4;
       const SplitPair split = split_pair(scaled(k), scaled(k + 1));
       halves[word] = split.high;
       halves[word + half_words] = split.low;
@@ -63,17 +71,22 @@ void pack_tile(const backend::DenseLayer& layer, bool is_first, std::int64_t lef
 
 }  // namespace
 
-std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers, std::size_t first) {
+std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers,
+                                     std::size_t first) {
   // Each tile of outputs splits the samples again, so a wide layer is better split once, by GEMM.
   // So is one after a sigmoid or softmax, whose tiny outputs the halves would often refuse.
   const bool follows_tiny_values = first > 0 && !applies(layers[first - 1].activation.kind);
-  if (layers[first].outputs() > 8 * kWidest || layers[first].inputs() > INT32_MAX || follows_tiny_values || !halves_hold(layers[first])) return 0;
+  if (layers[first].outputs() > kMostTiles * kWidest || layers[first].inputs() > INT32_MAX ||
+      follows_tiny_values || !halves_hold(layers[first]))
+    return 0;
   std::size_t last = first;
   const auto can_follow = [](const backend::DenseLayer& before, const backend::DenseLayer& layer) {
     return applies(before.activation.kind) && before.outputs() == layer.inputs() &&
            std::max(layer.inputs(), layer.outputs()) <= kWidest && halves_hold(layer);
   };
-  while (last + 1 < std::min(layers.size(), first + kMostLayers) && can_follow(layers[last], layers[last + 1])) ++last;
+  while (last + 1 < std::min(layers.size(), first + kMostLayers) &&
+         can_follow(layers[last], layers[last + 1]))
+    ++last;
   return last + 1 - first;
 }
 
@@ -87,7 +100,8 @@ FusedLayers::FusedLayers(const Queue& queue, std::span<const backend::DenseLayer
   std::vector<std::uint32_t> halves;
   std::vector<OutputPair> pairs;
   for (std::int64_t left = 0; left < widest; left += layout_.width) {
-    for (const backend::DenseLayer& layer : layers) pack_tile(layer, &layer == &layers.front(), left, layout_.width, halves, pairs);
+    for (const backend::DenseLayer& layer : layers)
+      pack_tile(layer, &layer == &layers.front(), left, layout_.width, halves, pairs);
   }
   halves_ = keep_on_gpu(queue, halves);
   pairs_ = keep_on_gpu(queue, pairs);

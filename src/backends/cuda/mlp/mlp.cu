@@ -25,14 +25,17 @@ class Plan : public backend::MlpPlan {
       : always_by_layers_(variant == "layers"), always_fused_(variant == "fused") {
     for (const backend::DenseLayer& layer : layers) {
       layers_.push_back(upload_layer(queue, layer));
-      if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
+      if (&layer != &layers.back())
+        hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
     }
     if constexpr (std::same_as<T, float>) {
-      if (!static_cast<Stream&>(queue.implementation()).gpu().is_hopper || always_by_layers_) return;
+      if (!static_cast<Stream&>(queue.implementation()).gpu().is_hopper || always_by_layers_)
+        return;
       for (std::size_t first = 0; first < layers.size();) {
         const std::size_t count = FusedLayers::longest_run(layers, first);
         if (count > 0) {
-          fused_.try_emplace(first, queue, std::span(layers).subspan(first, count), std::span(layers_).subspan(first, count));
+          fused_.try_emplace(first, queue, std::span(layers).subspan(first, count),
+                             std::span(layers_).subspan(first, count));
         }
         first += std::max<std::size_t>(count, 1);
       }
@@ -49,19 +52,24 @@ class Plan : public backend::MlpPlan {
     const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
     // With fewer rows, a fused launch would leave most of the GPU idle.
     const bool may_fuse = always_fused_ || call.batch >= 32 * stream.gpu().multiprocessors;
-    const bool stays_on_chip = may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
+    const bool stays_on_chip =
+        may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
     const std::int64_t row_bytes = stays_on_chip ? 0 : 2 * hidden_stride_ * sizeof(T);
     const bool in_one_launch = may_choose && call.batch <= 4;
     // Parts of a large batch take turns, which bounds the memory for activations.
     constexpr std::int64_t kMostHiddenBytes = 256 << 20;
-    const std::int64_t rows = in_one_launch ? call.batch : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
+    const std::int64_t rows =
+        in_one_launch ? call.batch
+                      : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
     const bool in_workspace = in_one_launch && rows * row_bytes <= Workspace::kScratchBytes;
     const auto memory = stream.scratch(in_workspace ? 0 : rows * row_bytes);
-    const Matrices<T> hidden{static_cast<T*>(in_workspace ? stream.workspace().scratch : memory.get()),
-                             rows * hidden_stride_, hidden_stride_};
+    const Matrices<T> hidden{
+        static_cast<T*>(in_workspace ? stream.workspace().scratch : memory.get()),
+        rows * hidden_stride_, hidden_stride_};
     if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden);
     for (std::int64_t top = 0; top < call.batch; top += rows) {
-      run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top), hidden, may_fuse);
+      run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top),
+                    hidden, may_fuse);
     }
   }
 
@@ -85,17 +93,22 @@ class Plan : public backend::MlpPlan {
       return kept;
     }
     kept.stride = round_up(layer.inputs(), 4);
-    kept.weights = kept.stride == layer.inputs() ? keep(queue, layer.weights) : keep(queue, padded_rows<T, T>(layer, kept.stride));
+    kept.weights = kept.stride == layer.inputs()
+                       ? keep(queue, layer.weights)
+                       : keep(queue, padded_rows<T, T>(layer, kept.stride));
     full_weights_.push_back(static_cast<const T*>(kept.weights));
     if constexpr (std::integral<T>) {
       kept.stored = narrowest_type(layer.weights);
-      if (kept.stored == DType::i8) kept.weights = keep(queue, padded_rows<std::int8_t, T>(layer, kept.stride));
-      if (kept.stored == DType::i16) kept.weights = keep(queue, padded_rows<std::int16_t, T>(layer, kept.stride));
+      if (kept.stored == DType::i8)
+        kept.weights = keep(queue, padded_rows<std::int8_t, T>(layer, kept.stride));
+      if (kept.stored == DType::i16)
+        kept.weights = keep(queue, padded_rows<std::int16_t, T>(layer, kept.stride));
     }
     return kept;
   }
 
-  void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows, Matrices<T> hidden, bool may_fuse) const {
+  void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows,
+                     Matrices<T> hidden, bool may_fuse) const {
     for (std::size_t index = 0, launches = 0; index < layers_.size(); ++index, ++launches) {
       const auto fused = may_fuse ? fused_.find(index) : fused_.end();
       if (fused != fused_.end()) index += fused->second.count() - 1;
@@ -108,8 +121,18 @@ class Plan : public backend::MlpPlan {
       } else if (layer.row_starts != nullptr) {
         run_chain<T>(stream, {&layer, 1}, x, out, rows, {});
       } else {
-        multiply<T>(stream, {1, rows, layer.outputs, layer.inputs, x, {full_weights_[index], 0, 1, layer.stride}, out,
-                             1, 1, {layer.bias}, layer.activation, layer.slope});
+        multiply<T>(stream, {1,
+                             rows,
+                             layer.outputs,
+                             layer.inputs,
+                             x,
+                             {full_weights_[index], 0, 1, layer.stride},
+                             out,
+                             1,
+                             1,
+                             {layer.bias},
+                             layer.activation,
+                             layer.slope});
       }
       if constexpr (std::floating_point<T>) {
         if (!is_activated) run_activation(stream, out, rows, layer.outputs, layer.activation);
@@ -131,7 +154,8 @@ class Plan : public backend::MlpPlan {
 
 }  // namespace
 
-std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& queue, const std::vector<backend::DenseLayer>& layers,
+std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& queue,
+                                           const std::vector<backend::DenseLayer>& layers,
                                            std::string_view variant) {
   const DType dtype = layers.front().weights.dtype;
   if (dtype == DType::i32) return std::make_unique<Plan<std::uint32_t>>(queue, layers, variant);

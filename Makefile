@@ -1,0 +1,54 @@
+# A thin front over the CMake presets.
+.PHONY: all demo test lint format sanitize package setup setup-tests clean
+
+CPP_FILES = $(shell git ls-files -co --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh')
+PYTHON_SOURCE = python/ferry examples bench/peers bench/overhead.py
+
+all:
+	cmake --preset release
+	cmake --build --preset release
+
+setup:
+	@scripts/install-packages scripts/packages-build.txt
+
+setup-tests:
+	@scripts/install-packages scripts/packages-build.txt scripts/packages-test.txt
+	@$(MAKE) --no-print-directory .venv/installed
+
+.venv/installed: tests/requirements.txt
+	@echo "Installing $< into .venv"
+	python3 -m venv .venv
+	.venv/bin/pip install --quiet --requirement $<
+	touch $@
+
+demo: setup
+	@$(MAKE) --no-print-directory all
+	@examples/demo build/bin build/demo
+
+test: setup-tests
+	cmake --preset test
+	cmake --build --preset test
+	ctest --preset test --verbose
+
+lint: setup-tests
+	cmake --preset test
+	@echo clang-format && clang-format-19 --dry-run --Werror $(CPP_FILES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	for source in $(PYTHON_SOURCE); do .venv/bin/mypy $$source || exit; done
+	run-clang-tidy-19 -p build -quiet '^$(CURDIR)/(bench|cli|examples|python|src|tests)/.*\.cpp$$'
+
+format: setup-tests
+	@echo clang-format && clang-format-19 -i $(CPP_FILES)
+	.venv/bin/ruff format
+
+sanitize: setup-tests
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize
+
+package: all
+	cpack --config build/CPackConfig.cmake -B dist
+
+clean:
+	rm -rf build build-sanitize dist
