@@ -18,19 +18,26 @@ IMPORT = "import numpy, time; t = time.perf_counter(); import ferry; print(time.
 def time_calls(name: str, device: str, make: Callable[[Any], Any]) -> None:
     ones = np.ones((4, 4), np.float32)
     a, x, image = make(ones), make(ones[0]), make(ones.astype(np.uint8))
-    total = make(np.zeros(1, np.uint32))
     matrix = ferry.SparseMatrix(scipy.sparse.csr_array(ones), device)
     network = ferry.MLP([ones, ones], device=device)
+    c, y, edges, total = map(make, (ones, ones[0], ones.astype(np.uint8), np.zeros(1, np.uint32)))
     calls: dict[str, Callable[[], Any]] = {
         "spmv": lambda: matrix @ x,
         "gemm": lambda: ferry.gemm(a, a),
         "mlp": lambda: network(x),
         "sobel": lambda: ferry.sobel(image),
-        "checksum": lambda: ferry.checksum(image, out=total),
+        "spmv, out=": lambda: matrix.dot(x, out=y),
+        "gemm, out=": lambda: ferry.gemm(a, a, out=c),
+        "mlp, out=": lambda: network(x, out=y),
+        "sobel, out=": lambda: ferry.sobel(image, out=edges),
+        "checksum, out=": lambda: ferry.checksum(image, out=total),
+        f"{name}'s own a @ a": lambda: a @ a,
     }
-    # Few enough calls at a time that a GPU's queue never fills.
-    medians = {key: np.median(timeit.repeat(call, number=200, repeat=100)) / 200 for key, call in calls.items()}
-    print(f"{name} on {device}:", ", ".join(f"{key} {time * 1e6:.2f} us" for key, time in medians.items()))
+    print(f"{name} on {device}")
+    for key, call in calls.items():
+        # Few enough calls at a time that a GPU's queue never fills.
+        seconds = np.median(timeit.repeat(call, number=200, repeat=50)) / 200
+        print(f"  {key:22}{seconds * 1e6:6.2f} us")
 
 
 imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5)]

@@ -195,8 +195,9 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       "Exit status: 0 done, 1 wrong result, 2 bad usage, input or output, 3 device missing or "
       "failed.");
   app.require_subcommand(0, 1);
-  for (const auto add : {add_spmv, add_gemm, add_mlp, add_sobel, add_checksum, add_bench})
+  for (const auto add : {add_spmv, add_gemm, add_mlp, add_sobel, add_checksum, add_bench}) {
     add(app, arguments);
+  }
   add_json(
       add_command(app, arguments, "devices", "List devices, and why any is unavailable", "--json"),
       arguments);

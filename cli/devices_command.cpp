@@ -15,8 +15,9 @@ Status run_devices(const Arguments& arguments) {
     if (!info.available) continue;
     for (const std::string_view workload : kWorkloads) {
       const std::vector<std::string> variants = Device(info.name).variants(workload);
-      if (variants.size() > 1)
+      if (variants.size() > 1) {
         fmt::print("{:11}{} variants: {}\n", "", workload, fmt::join(variants, ", "));
+      }
     }
   }
   return kDone;

@@ -24,8 +24,9 @@ Status for_each_file(const Arguments& arguments, Report& report, const Process& 
     }
   }
   if (failed == arguments.inputs.size()) return kBadInput;
-  if (arguments.inputs.size() > 1)
+  if (arguments.inputs.size() > 1) {
     report.description = fmt::format("{} files", arguments.inputs.size() - failed);
+  }
   const Status status = print_report(arguments, report);
   return failed > 0 ? kBadInput : status;
 }
@@ -40,8 +41,9 @@ fs::path sobel_output(const Arguments& arguments, const fs::path& input,
                       const std::string& variant) {
   const std::string ending = arguments.variant == "all" ? "." + variant + ".png" : ".sobel.png";
   if (arguments.output.empty()) return fs::path(input).replace_extension(ending);
-  if (writes_to_folder(arguments))
+  if (writes_to_folder(arguments)) {
     return arguments.output / input.filename().replace_extension(ending);
+  }
   return arguments.variant == "all" ? fs::path(arguments.output).replace_extension(ending)
                                     : fs::path(arguments.output);
 }
@@ -53,8 +55,9 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
     return unresolvable ? path : full;
   };
   std::map<fs::path, std::string> taken;
-  for (const std::string& input : arguments.inputs)
+  for (const std::string& input : arguments.inputs) {
     taken.emplace(resolved(input), "the input " + input);
+  }
   for (const std::string& input : arguments.inputs) {
     for (const std::string& variant : variants) {
       const fs::path output = sobel_output(arguments, input, variant);
@@ -70,14 +73,15 @@ void refuse_overwrites(const Arguments& arguments, const std::vector<std::string
 std::string checksum_line(const Report::File& file) {
   std::string name;
   for (const char letter : file.input) {
-    if (letter == '\\')
+    if (letter == '\\') {
       name += "\\\\";
-    else if (letter == '\n')
+    } else if (letter == '\n') {
       name += "\\n";
-    else if (letter == '\r')
+    } else if (letter == '\r') {
       name += "\\r";
-    else
+    } else {
       name += letter;
+    }
   }
   return fmt::format("{}{}  {}\n", name == file.input ? "" : "\\", file.result, name);
 }
@@ -101,8 +105,9 @@ Status run_sobel(const Arguments& arguments) {
       const fs::path output = sobel_output(arguments, input, variant);
       report.timeline.measure(Phase::write, [&] {
         std::error_code reported_by_the_write;
-        if (writes_to_folder(arguments))
+        if (writes_to_folder(arguments)) {
           fs::create_directories(arguments.output, reported_by_the_write);
+        }
         write_image(output, edges);
       });
       report.files.push_back({input, output});

@@ -8,8 +8,8 @@ namespace ferry::cli {
 /// A workload's job on the files in `arguments.inputs`. Errors name the files.
 Job read_job(const std::string& workload, const Arguments& arguments);
 
-/// A workload's job on generated inputs; `size` is spelled as `ferry bench --help` shows.
-Job generate_job(const std::string& workload, std::string_view size, const Arguments& arguments);
+/// A workload's job on generated inputs; `text` is a size, spelled as `ferry bench --help` shows.
+Job generate_job(const std::string& workload, std::string_view text, const Arguments& arguments);
 
 /// What `--dtype` says, or else the workload's default.
 DType chosen_dtype(const std::string& workload, const Arguments& arguments);

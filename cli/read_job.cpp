@@ -20,8 +20,9 @@ Result read_and_warn(Result (*read)(const std::filesystem::path&, Warnings*),
                      const std::string& path) {
   Warnings warnings;
   Result result = read(path, &warnings);
-  for (const std::string& warning : warnings)
+  for (const std::string& warning : warnings) {
     fmt::print(stderr, "ferry: warning: {}: {}\n", path, warning);
+  }
   return result;
 }
 
@@ -66,8 +67,9 @@ Job read_gemm(const Arguments& arguments) {
 Job read_mlp(const Arguments& arguments) {
   ModelOptions options;
   if (arguments.activation) options.activation = Activation::parse(*arguments.activation);
-  if (arguments.final_activation)
+  if (arguments.final_activation) {
     options.final_activation = Activation::parse(*arguments.final_activation);
+  }
   const Model model = read_model(arguments.inputs[0], options);
   const std::int64_t width = model.layers.front().inputs();
   const Array x = arguments.inputs.size() > 1
@@ -79,8 +81,9 @@ Job read_mlp(const Arguments& arguments) {
 }  // namespace
 
 DType chosen_dtype(const std::string& workload, const Arguments& arguments) {
-  if (arguments.dtype.empty())
+  if (arguments.dtype.empty()) {
     return workload == "spmv" && !arguments.parboil ? DType::f64 : DType::f32;
+  }
   if (arguments.dtype != "i32") return arguments.dtype == "f32" ? DType::f32 : DType::f64;
   if (workload != "mlp") throw InputError("--dtype i32 is for mlp alone");
   return DType::i32;
@@ -95,8 +98,9 @@ Job read_job(const std::string& workload, const Arguments& arguments) {
   if (workload == "spmv") return read_spmv(arguments);
   if (workload == "gemm") return read_gemm(arguments);
   if (workload == "mlp") return read_mlp(arguments);
-  if (workload == "checksum")
+  if (workload == "checksum") {
     return checksum_job(read_bytes(arguments.inputs[0]), parse_algorithm(arguments.algorithm));
+  }
   const SobelOptions options{arguments.scale, parse_anchor(arguments.anchor)};
   return sobel_job(read_image(arguments.inputs[0]), options);
 }

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from case import Call, Case, installed
-from machines import Gpu, Machine
 
 import ferry
+from case import Call, Case, installed
+from machines import Gpu, Machine
 
 
 def sum_peers(machine: Machine, data: Any) -> dict[str, Call]:

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from case import Call, Case
-from machines import Gpu, Machine, address, native_call, relative_error, void_call
 
 import ferry
+from case import Call, Case
+from machines import Gpu, Machine, address, native_call, relative_error, void_call
 
 
 def cublas(gpu: Gpu, a: Any, b: Any, c: Any, tf32: bool) -> Call:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from case import Call
 
 import ferry
+from case import Call
 
 
 def address(array: Any) -> ctypes.c_void_p:

@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from case import Call, Case, installed
-from machines import Gpu, Machine, relative_error
 
 import ferry
+from case import Call, Case, installed
+from machines import Gpu, Machine, relative_error
 
 Layers = list[tuple[Any, Any]]
 
@@ -106,9 +106,8 @@ def build(machine: Machine, widths: list[int], batch: int, kind: str, name: str)
     )
     y = machine.empty((batch, widths[-1]), "float32" if kind == "float32" else "int32")
     start = time.perf_counter()
-    network = ferry.MLP(
-        *zip(*layers, strict=True), takes_leading_outputs=True, device=machine.device
-    )
+    weights, biases = zip(*layers, strict=True)
+    network = ferry.MLP(weights, biases, takes_leading_outputs=True, device=machine.device)
     plan_seconds = time.perf_counter() - start
 
     # No library has a fast int32 product, so peers run an integer network in float32.

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from case import Call, Case, installed
-from machines import Gpu, Machine, address, native_call
 from scipy import ndimage
 
 import ferry
+from case import Call, Case, installed
+from machines import Gpu, Machine, address, native_call
 
 
 def opencv_calls(image: Any, edges: Any) -> dict[str, Call]:

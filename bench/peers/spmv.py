@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from case import Call, Case
-from machines import Gpu, Machine, address, native_call, relative_error, void_call
 
 import ferry
+from case import Call, Case
+from machines import Gpu, Machine, address, native_call, relative_error, void_call
 
 
 @cache

@@ -7,6 +7,7 @@ that already use it.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from ferry._types import Array
@@ -20,6 +21,8 @@ class Adapter:
     """Copies an input that cannot be used in place, keeping its values or else its bytes."""
     empty: Callable[[Array, tuple[int, ...], str], Array] | None = None
     """Allocates a result beside an input."""
+    address: Callable[[Array], int] | None = None
+    """Where a dense array from `empty` lies, for less than an export costs."""
     adopt: Callable[[Any, str], Array] | None = None
     """In place of `empty`, for immutable arrays: wraps a finished result."""
     current_stream: Callable[[int], int] | None = None
@@ -63,7 +66,9 @@ def _torch() -> Adapter:
 
     # What torch.cuda.current_stream wraps, at a tenth of its cost. CPU builds lack it.
     current_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-    return Adapter(export=export, empty=empty, current_stream=current_stream)
+    return Adapter(
+        export=export, empty=empty, address=torch.Tensor.data_ptr, current_stream=current_stream
+    )
 
 
 @cache
@@ -80,6 +85,7 @@ def _cupy() -> Adapter:
         # -1 asks for no synchronisation, since the work goes on CuPy's own stream.
         export=lambda array: array.__dlpack__(stream=-1),
         empty=empty,
+        address=attrgetter("data.ptr"),
         current_stream=lambda gpu: cupy.cuda.get_current_stream(gpu).ptr,
     )
 

@@ -143,4 +143,5 @@ class MLP:
 
     def __repr__(self) -> str:
         plan = self._plan
-        return f"<ferry.MLP {plan.widths} ({', '.join(plan.activations)}), {plan.dtype}, on {plan.device}>"
+        activations = ", ".join(plan.activations)
+        return f"<ferry.MLP {plan.widths} ({activations}), {plan.dtype}, on {plan.device}>"

@@ -25,8 +25,9 @@ std::optional<DType> dtype_from(Code code, std::int64_t bytes) {
 
 /// From a format of Python's struct module, in native byte order.
 std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
-  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<'))
+  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) {
     format.remove_prefix(1);
+  }
   if (format.size() != 1) return {};
   switch (format[0]) {
     case 'e':
@@ -73,8 +74,8 @@ const Framework& Framework::of(nb::handle array) {
   if (const auto found = by_type->find(type.ptr()); found != by_type->end()) return found->second;
   const nb::object adapter = nb::module_::import_("ferry._frameworks").attr("adapter_for")(type);
   const Framework framework{adapter.attr("export"), adapter.attr("normalise"),
-                            adapter.attr("empty"), adapter.attr("adopt"),
-                            adapter.attr("current_stream")};
+                            adapter.attr("empty"),  adapter.attr("address"),
+                            adapter.attr("adopt"),  adapter.attr("current_stream")};
   return by_type->try_emplace(type.inc_ref().ptr(), framework).first->second;
 }
 
@@ -87,11 +88,13 @@ Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Frame
     throw TypeError(std::string("expected out to be a mutable array, got ") +
                     nb::inst_name(array).c_str());
   }
-  if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array)))
+  if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array))) {
     return;
+  }
   if (use == kWrite || framework_.normalise.is_none() ||
-      !borrow(framework_.normalise(array, use == kReadBytes)))
+      !borrow(framework_.normalise(array, use == kReadBytes))) {
     refuse(array, use);
+  }
 }
 
 Borrowed::~Borrowed() { PyBuffer_Release(&buffer_); }
@@ -103,8 +106,9 @@ bool Borrowed::borrow_buffer(nb::handle exported, Use use) {
     return false;
   }
   std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer_, PyBuffer_Release);
-  if (use == kWrite && buffer_.readonly != 0)
+  if (use == kWrite && buffer_.readonly != 0) {
     throw InputError("expected out to be writable, got a read-only array");
+  }
   const std::optional<DType> dtype =
       dtype_from(buffer_.format != nullptr ? buffer_.format : "B", buffer_.itemsize);
   if (!dtype) return false;

@@ -15,6 +15,7 @@ struct Framework {
   nb::object export_array;
   nb::object normalise;
   nb::object empty;
+  nb::object address;
   nb::object adopt;
   nb::object current_stream;
 

@@ -53,8 +53,9 @@ Queue Call::queue_on(const Device& device) {
   const Framework* leader = nullptr;
   std::uintptr_t chosen = 0;
   for (const Borrowed* array : arrays()) {
-    if (array == nullptr || array->view().device != device || &array->framework() == leader)
+    if (array == nullptr || array->view().device != device || &array->framework() == leader) {
       continue;
+    }
     const std::optional<std::uintptr_t> stream = array->stream();
     if (stream && leader == nullptr) {
       leader = &array->framework();
@@ -67,13 +68,16 @@ Queue Call::queue_on(const Device& device) {
   return leader != nullptr ? Queue::wrap(device, chosen) : Queue(device);
 }
 
-const View& Call::prepare_result(const Queue& queue, const Spec& spec) {
+View Call::prepare_result(const Queue& queue, const Spec& spec) {
   if (out_) return out_->view();
   const Framework& framework = first_.framework();
-  if (!framework.adopt.is_none())
+  if (!framework.adopt.is_none()) {
     return owned_.emplace(first_.view().device ? Array(queue, spec) : Array(spec));
+  }
   result_ = framework.empty(first_.object(), tuple_of(spec.shape), python_name(spec.dtype));
-  return out_.emplace(result_, Borrowed::kWrite).view();
+  if (framework.address.is_none()) return out_.emplace(result_, Borrowed::kWrite).view();
+  return {PyLong_AsVoidPtr(framework.address(result_).ptr()), spec.dtype, spec.shape,
+          dense_strides(spec.shape), first_.view().device};
 }
 
 }  // namespace ferry::python

@@ -34,7 +34,7 @@ class Call {
   template <class Work>
   nb::object run(const Device& device, const Spec& result, const Work& work) {
     const Queue queue = queue_on(device);
-    const View& view = prepare_result(queue, result);
+    const View view = prepare_result(queue, result);
     {
       const Unlocked unlocked;
       work(queue, view);
@@ -45,7 +45,7 @@ class Call {
   }
 
  private:
-  const View& prepare_result(const Queue& queue, const Spec& spec);
+  View prepare_result(const Queue& queue, const Spec& spec);
   [[nodiscard]] std::array<const Borrowed*, 3> arrays() const;
 
   const Borrowed& first_;

@@ -119,8 +119,9 @@ void bind_sparse(nb::module_& module) {
           "multiply",
           [](const SparseMatrix& matrix, nb::handle x, nb::handle out, double alpha, double beta,
              bool transpose) {
-            if (beta != 0 && out.is_none())
+            if (beta != 0 && out.is_none()) {
               throw InputError("spmv: beta scales out, so out must be given");
+            }
             const Borrowed input(x);
             return Call(input, nullptr, out)
                 .run(matrix.device(), matrix.result_for(input.view().spec(), transpose),
@@ -190,8 +191,9 @@ void bind_mlp(nb::module_& module) {
       .def_prop_ro("activations",
                    [](const MLP& network) {
                      std::vector<std::string> names;
-                     for (const Layer& layer : network.model().layers)
+                     for (const Layer& layer : network.model().layers) {
                        names.push_back(to_string(layer.activation));
+                     }
                      return names;
                    })
       .def_prop_ro("inputs", &MLP::inputs)

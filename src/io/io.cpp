@@ -156,8 +156,9 @@ std::optional<ArrayFormat> array_format(const fs::path& path) {
 }
 
 void write_array(const fs::path& path, const ConstView& array, ArrayFormat format) {
-  if (array.device || !array.is_dense())
+  if (array.device || !array.is_dense()) {
     return write_array(path, convert(array, array.dtype), format);
+  }
   write_file(path, [&](OutputFile& file) {
     switch (format) {
       case ArrayFormat::npy: return formats::write_npy(file, array);

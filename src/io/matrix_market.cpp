@@ -100,8 +100,9 @@ Entries read_coordinates(Lines& lines, const Header& header, Warnings* warnings)
   std::int64_t above_diagonal = 0;
   const auto index = [&](std::string_view what, std::int64_t limit) {
     const std::int64_t value = lines.integer(what);
-    if (value < 1 || value > limit)
+    if (value < 1 || value > limit) {
       lines.fail("expected {} from 1 to {}, found {}", what, limit, value);
+    }
     return value - 1;
   };
   for_each_entry(lines, header, [&] {

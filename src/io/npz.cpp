@@ -30,7 +30,7 @@ Array read_member(zip_t* archive, const zip_stat_t& member, std::int64_t archive
   if (!file) fail("{}", zip_strerror(archive));
   // Asking for a byte more reaches the member's end, where its CRC is checked.
   const auto size = static_cast<std::int64_t>(member.size);
-  const Array bytes({DType::u8, {size + 1}});
+  Array bytes({DType::u8, {size + 1}});
   const std::int64_t found = zip_fread(file.get(), bytes.data, size + 1);
   if (found != size || zip_fread(file.get(), bytes.as<char>() + size, 1) != 0) {
     fail("the data is damaged: {}", zip_file_strerror(file.get()));
@@ -47,8 +47,9 @@ Tensors read_npz(const Array& bytes) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), i, 0, &member) != 0) fail("{}", zip_strerror(archive.get()));
     const std::string name = member.name;
-    if (name.ends_with(".pkl"))
+    if (name.ends_with(".pkl")) {
       fail("this is a pickled PyTorch file; save it as safetensors or ONNX");
+    }
     if (!name.ends_with(".npy")) fail("expected only .npy members, found {}", shown(name));
     tensors[name.substr(0, name.size() - 4)] = within("member " + shown(name), [&] {
       return read_npy(read_member(archive.get(), member, bytes.size()));

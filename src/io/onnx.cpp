@@ -71,11 +71,13 @@ class ChainReader {
     for (const onnx::TensorProto& tensor : graph.initializer()) constants_[tensor.name()] = &tensor;
     for (const onnx::ValueInfoProto& input : graph.input()) {
       if (constants_.contains(input.name())) continue;
-      if (!value_.empty())
+      if (!value_.empty()) {
         fail("expected one input, found {} and {}", shown(value_), shown(input.name()));
+      }
       value_ = input.name();
-      if (input.type().tensor_type().has_shape())
+      if (input.type().tensor_type().has_shape()) {
         rank_ = input.type().tensor_type().shape().dim_size();
+      }
     }
     for (int i = 0; i < graph.node_size(); ++i) {
       const onnx::NodeProto& node = graph.node(i);
@@ -151,8 +153,9 @@ class ChainReader {
 
   void read_product(const onnx::NodeProto& node) {
     const Array matrix = scaled(constant(node, 1), number_attribute(node, "alpha", 1));
-    if (matrix.rank() != 2)
+    if (matrix.rank() != 2) {
       fail("expected a matrix of weights, found shape {}", to_string(matrix.shape));
+    }
     if (number_attribute(node, "transA", 0) != 0) fail("transA is not supported");
     const bool by_output = number_attribute(node, "transB", 0) != 0;
     const Layer& layer =
@@ -175,9 +178,10 @@ class ChainReader {
     if (layer.bias) fail("the layer has a bias already");
     const bool is_row = values.size() == 1 ||
                         (values.size() == layer.outputs() && values.shape[-1] == layer.outputs());
-    if (!is_row)
+    if (!is_row) {
       fail("expected a bias of {} values, found shape {}", layer.outputs(),
            to_string(values.shape));
+    }
     layer.bias = Array(
         values, View(values.data, values.dtype, {layer.outputs()}, {values.size() == 1 ? 0 : 1}));
   }

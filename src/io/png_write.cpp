@@ -40,8 +40,9 @@ void write_header(OutputFile& file, std::int64_t height, std::int64_t width) {
 void filter_row(const std::uint8_t* row, std::int64_t width, std::uint8_t* filtered) {
   filtered[0] = 1;
   filtered[1] = row[0];
-  for (std::int64_t x = 1; x < width; ++x)
+  for (std::int64_t x = 1; x < width; ++x) {
     filtered[x + 1] = static_cast<std::uint8_t>(row[x] - row[x - 1]);
+  }
 }
 
 }  // namespace

@@ -9,8 +9,9 @@ namespace {
 
 const Array& member(const Tensors& members, const std::string& name) {
   const auto found = members.find(name);
-  if (found == members.end())
+  if (found == members.end()) {
     fail("expected a SciPy sparse matrix, but there is no member '{}'", name);
+  }
   return found->second;
 }
 
@@ -51,8 +52,9 @@ Csr from_diagonals(const Dims& shape, const Array& offsets, const Array& data) {
     for (std::int64_t column = 0; column < std::min(shape[1], data.shape[1]); ++column) {
       const std::int64_t row = column - numbers.as<std::int32_t>()[diagonal];
       const std::int64_t position = diagonal * data.shape[1] + column;
-      if (row >= 0 && row < shape[0] && picked.value(position) != 0)
+      if (row >= 0 && row < shape[0] && picked.value(position) != 0) {
         picked.add(row, column, position);
+      }
     }
   }
   return picked.matrix(shape);

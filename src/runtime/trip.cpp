@@ -32,7 +32,7 @@ Array Trip::scratch(const ConstView& like, DType dtype, Layout layout) const {
   const bool by_columns =
       layout == Layout::columns || (layout == Layout::any && !like.is_dense() && has_no_gaps(like));
   if (!by_columns) return {queue_, {dtype, like.shape}};
-  const Array array(queue_, {dtype, like.transposed().shape});
+  Array array(queue_, {dtype, like.transposed().shape});
   return {array, array.transposed()};
 }
 

@@ -159,8 +159,9 @@ TEST_P(Gemm, KeepsPermutationsAndSmallIntegersExact) {
 TEST_P(Gemm, IsRightAtTheEndsOfTheRange) {
   using Change = std::function<void(const Array& a, const Array& b)>;
   const auto scale_row = [](const Array& matrix, std::int64_t row, double factor) {
-    for (std::int64_t col = 0; col < matrix.shape[1]; ++col)
+    for (std::int64_t col = 0; col < matrix.shape[1]; ++col) {
       at(matrix, row, col) = static_cast<float>(at(matrix, row, col) * factor);
+    }
   };
   const auto huge_meets_zero = [&](float huge, std::int64_t rows) -> Change {
     return [=](const Array& a, const Array& b) {
@@ -183,13 +184,15 @@ TEST_P(Gemm, IsRightAtTheEndsOfTheRange) {
                                     scale_both(1e37, 1e-3),
                                     scale_both(1e30, 1e30),
                                     [&](const Array& a, const Array&) {
-                                      for (int row = 0; row < 150; ++row)
+                                      for (int row = 0; row < 150; ++row) {
                                         scale_row(a, row, std::pow(10, row * 0.4 - 30));
+                                      }
                                     },
                                     [&](const Array& a, const Array& b) {
                                       // The second half of every sum cancels the first.
-                                      for (int i = 0; i < 150 * 150; ++i)
+                                      for (int i = 0; i < 150 * 150; ++i) {
                                         at(a, i / 150, 150 + i % 150) = -at(a, i / 150, i % 150);
+                                      }
                                       copy(queue(), b.slice(0, 0, 150), b.slice(0, 150, 150));
                                     },
                                     [](const Array& a, const Array& b) {

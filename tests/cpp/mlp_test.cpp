@@ -95,8 +95,9 @@ TEST_P(Mlp, KeepsSmallInputsBesideHugeOnes) {
     const Array x = generate::random({DType::f32, {1100, 40}}, 2);
     for (std::int64_t row = 0; row < 1100; row += 3) x.as<float>()[row * 40] *= huge;
     for (const float factor : {1 / huge, 0.0F}) {
-      for (std::int64_t unit = 0; unit < 50; ++unit)
+      for (std::int64_t unit = 0; unit < 50; ++unit) {
         model.layers[0].weights.as<float>()[unit * 40] *= factor;
+      }
       expect_right(queue(), model, x);
     }
   }

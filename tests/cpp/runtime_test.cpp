@@ -68,8 +68,9 @@ TEST_P(Runtime, ThreadsShareAPlan) {
   workers.reserve(4);
   for (int i = 0; i < 4; ++i) {
     workers.emplace_back([&, own = i % 2 == 0 ? queue() : Queue::create(queue().device())] {
-      for (int round = 0; round < 5; ++round)
+      for (int round = 0; round < 5; ++round) {
         EXPECT_TRUE(same_bits(matrix.multiply(own, x), expected));
+      }
     });
   }
 }

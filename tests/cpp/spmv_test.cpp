@@ -66,8 +66,9 @@ TEST_P(Spmv, TakesEveryLengthOfRow) {
       std::vector<std::int64_t>(9000, 1),
       {2047, 2048, 2049, 0, 4096, 4097, 3, 16384, 16385, 0, 200000, 32769, 1}};
   for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const auto& lengths : shapes)
+    for (const auto& lengths : shapes) {
       EXPECT_TRUE(passes(multiply_random(queue(), with_row_lengths(lengths, 977, dtype))));
+    }
     EXPECT_TRUE(passes(multiply_random(queue(), with_row_lengths({0, 0}, 0, dtype))));
     EXPECT_TRUE(passes(multiply_random(queue(), generate::stencil(17, dtype, 1))));
     EXPECT_TRUE(passes(multiply_random(queue(), generate::power_law(20011, dtype, 1))));

@@ -2,10 +2,11 @@ import os
 import zlib
 from pathlib import Path
 
-import expected
 import numpy as np
 import pytest
 from PIL import Image
+
+import expected
 
 MATRIX = "%%MatrixMarket matrix coordinate real general\n2 3 3\n1 1 1.5\n2 3 -2\n1 3 4\n"
 

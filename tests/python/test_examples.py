@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT
 
 import ferry
+from conftest import BUILD, ROOT
 
 EXAMPLES = ROOT / "examples"
 needs_build_tree = pytest.mark.skipif(

@@ -3,13 +3,13 @@
 import os
 import zlib
 
-import expected
 import numpy as np
 import pytest
 import scipy.sparse
-from conftest import require_device
 
+import expected
 import ferry
+from conftest import require_device
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 

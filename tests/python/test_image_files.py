@@ -2,11 +2,11 @@ import struct
 import zlib
 from pathlib import Path
 
-import expected
 import numpy as np
 import pytest
 from PIL import Image
 
+import expected
 import ferry
 
 

@@ -7,10 +7,10 @@ import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import expected
 import numpy as np
 import pytest
 
+import expected
 import ferry
 
 

@@ -4,12 +4,12 @@ import gzip
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import expected
 import numpy as np
 import pytest
 import scipy.io
 from PIL import Image
 
+import expected
 import ferry
 
 

@@ -103,8 +103,9 @@ int npp_sobel(cudaStream_t stream, int height, int width, const std::uint8_t* im
 /// `by_words` adds four bytes at a time, for data whose size is a multiple of four.
 int cub_sum(cudaStream_t stream, int by_words, std::int64_t size, const std::uint8_t* data,
             unsigned* sum, void* workspace, std::size_t workspace_bytes) {
-  if (by_words == 0)
+  if (by_words == 0) {
     return cub::DeviceReduce::Sum(workspace, workspace_bytes, data, sum, size, stream);
+  }
   return cub::DeviceReduce::TransformReduce(workspace, workspace_bytes,
                                             reinterpret_cast<const unsigned*>(data), sum, size / 4,
                                             cuda::std::plus<>{}, SumOfBytes{}, 0U, stream);

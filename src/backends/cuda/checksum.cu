@@ -31,8 +31,9 @@ using Shifts = std::array<std::uint32_t, 63>;
 
 constexpr Shifts kShifts = [] {
   Shifts shifts{kOne >> 8};
-  for (std::size_t i = 1; i < shifts.size(); ++i)
+  for (std::size_t i = 1; i < shifts.size(); ++i) {
     shifts[i] = multiply_modulo(shifts[i - 1], shifts[i - 1]);
+  }
   return shifts;
 }();
 
@@ -52,8 +53,9 @@ struct Sum32 {
 
   __device__ static void prepare(Tables&, std::uint32_t) {}
   __device__ void add(const Tables&, uint4 chunk) {
-    for (const unsigned word : {chunk.x, chunk.y, chunk.z, chunk.w})
+    for (const unsigned word : {chunk.x, chunk.y, chunk.z, chunk.w}) {
       sum = __dp4a(word, 0x01010101U, sum);
+    }
   }
   __device__ std::uint32_t value() const { return sum; }
   __device__ static std::uint32_t join(std::uint32_t left, std::uint32_t right, int) {
@@ -158,8 +160,9 @@ __global__ __launch_bounds__(kThreads, 2) void reduce_bytes(const __grid_constan
     uint4 chunks[kChunksInFlight];
 #pragma unroll
     for (int i = 0; i < kChunksInFlight; ++i) {
-      if (offset + i * stride < job.body)
+      if (offset + i * stride < job.body) {
         chunks[i] = __ldcs(reinterpret_cast<const uint4*>(data + offset + i * stride));
+      }
     }
 #pragma unroll
     for (int i = 0; i < kChunksInFlight; ++i) {

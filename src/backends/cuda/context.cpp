@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/fail.hpp"
 
@@ -40,7 +41,15 @@ void check(cudaError_t status, const char* action) {
 
 CurrentGpu::CurrentGpu(int index) noexcept {
   context_calls().get(&previous_);
+  // Asking the driver is several times cheaper than telling the runtime.
+  thread_local std::pair<int, CUcontext> last_set{-1, nullptr};
+  if (last_set == std::pair(index, previous_) && previous_ != nullptr) {
+    previous_ = nullptr;
+    return;
+  }
   cudaSetDevice(index);  // If this fails, so does the caller's next call, which is checked.
+  last_set.first = index;
+  context_calls().get(&last_set.second);
 }
 
 CurrentGpu::~CurrentGpu() {

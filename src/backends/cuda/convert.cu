@@ -60,8 +60,9 @@ void Stream::convert(const ConstView& from, const View& to) {
   if (dense && from.dtype == to.dtype) {
     return copy_bytes(to.data, from.data, to.bytes(), cudaMemcpyDeviceToDevice);
   }
-  if (dense && from.rank() > 1)
+  if (dense && from.rank() > 1) {
     return convert(from.reshaped({from.size()}), to.reshaped({to.size()}));
+  }
   with_conversion(from.dtype, to.dtype,
                   [&]<class From, class To>() { launch_conversion<From, To>(*this, from, to); });
 }

@@ -13,8 +13,9 @@ Gpu::Gpu(int index) : index(index), workspaces(index) {
   const OutsideCapture outside;
   int major = 0;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "query the GPU");
-  if (major < 8)
+  if (major < 8) {
     fail<DeviceError>("cuda:{} has compute capability {}; ferry needs 8 or later", index, major);
+  }
   check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, index),
         "query the GPU");
   check(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
@@ -100,8 +101,9 @@ std::vector<std::unique_ptr<backend::Device>> find_devices() {
   check(status, "find a GPU");
   std::vector<std::unique_ptr<backend::Device>> devices;
   devices.reserve(count);
-  for (int index = 0; index < count; ++index)
+  for (int index = 0; index < count; ++index) {
     devices.push_back(std::make_unique<CudaDevice>(index));
+  }
   return devices;
 }
 

@@ -162,10 +162,10 @@ __device__ void pin(float (&sums)[kCount]) {
 #define FERRY_FIRST_32                                                                         \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define FERRY_FIRST_64                                                                \
-  FERRY_FIRST_32                                                                      \
-      ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
-      "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define FERRY_FIRST_64                                                            \
+  FERRY_FIRST_32                                                                  \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, " \
+  "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 
 /// `sums = a * b`, plus the old sums if `adds`: 64 x 128 by a depth of 16, from shared memory.
 __device__ inline void wgmma(float (&sums)[64], std::uint64_t a, std::uint64_t b, bool adds) {
@@ -215,8 +215,9 @@ class Fragment {
                       const Matrices<const float>& from) const {
     const float* rows[2] = {from.data, from.data + 8 * from.row_stride};
 #pragma unroll
-    for (int i = 0; i < kCount; ++i)
+    for (int i = 0; i < kCount; ++i) {
       sums[i] += factor * (is_inside(i) ? rows[i / 2 % 2][col_of(i)] : 0);
+    }
   }
 
   template <int kCount>

@@ -146,8 +146,9 @@ __global__ __launch_bounds__(kThreads) void sobel_strips(const __grid_constant__
     std::uint32_t words[kWords];
 #pragma unroll
     for (int j = 0; j < kWords; ++j) words[j] = __byte_perm(pairs[2 * j], pairs[2 * j + 1], 0x5410);
-    if (top + i < height)
+    if (top + i < height) {
       store_pixels<kAligned>(call.edges.from(top + i, x, image).data, words, width - x);
+    }
     above = beside;
     beside = below;
   }

@@ -47,8 +47,9 @@ struct Product {
     }
 #pragma unroll
     for (int i = 0; i < kEntriesPerThread; ++i) {
-      const T* from = kHasPopular && at[i] < 0 ? popular_x + ~at[i] : x + at[i];
-      products[i] *= at[i] != kNoColumn ? __ldg(from) : 0;
+      T factor = at[i] >= 0 ? __ldg(x + at[i]) : 0;
+      if (kHasPopular && at[i] < 0 && at[i] != kNoColumn) factor = __ldg(popular_x + ~at[i]);
+      products[i] *= factor;
     }
   }
 };
@@ -82,7 +83,7 @@ __device__ void multiply_rows(const Product<T>& product, const RowTile& tile, T*
   for (int top = 0; top < tile.rows; top += kThreads >> lanes_log2) {
     const int row = top + (threadIdx.x >> lanes_log2);
     const int2 next_bounds = bounds_of(row + (kThreads >> lanes_log2));
-    const bool is_long = bounds.y - bounds.x > 32 * lanes;
+    const bool is_long = bounds.y - bounds.x > 16 * lanes;
     T sum = sum_over_lanes(
         is_long ? 0 : strided_sum(shared, bounds.x + lane_in_row, bounds.y, lanes), lanes);
     // The whole warp takes its long rows, one after another.
@@ -132,8 +133,10 @@ __global__ void gather_popular(const T* x, const std::int32_t* columns, int coun
 }
 
 template <class T, bool kHasPopular>
-__global__ __launch_bounds__(kThreads, sizeof(T) == 4 ? 6 : 5) void multiply_tiles(
-    const __grid_constant__ Product<T> product) {
+__global__ __launch_bounds__(
+    kThreads, sizeof(T) == 4 ? 6
+              : kHasPopular  ? 4
+                             : 5) void multiply_tiles(const __grid_constant__ Product<T> product) {
   __shared__ T shared[kTileEntries];
   const RowTile tile = product.tiles[blockIdx.x];
   await_earlier_kernel();

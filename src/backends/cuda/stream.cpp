@@ -93,10 +93,11 @@ void Stream::launch_untyped(const void* kernel, const Launch& shape, void** argu
     add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1,
                                                            1};
   }
-  if (shape.shared_percent > 0)
+  if (shape.shared_percent > 0) {
     add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = shape.shared_percent;
+  }
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
-  if (gpu_.is_hopper && !shape.cooperative) {
+  if (gpu_.is_hopper) {
     add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed =
         1;
   }

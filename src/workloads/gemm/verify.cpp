@@ -42,8 +42,9 @@ class ProductCheck {
   void check_sample(Verdict& verdict, NormRule& norm) const {
     Positions rows = sample_positions(m_, kSampledLines);
     for (const std::int64_t row : suspect_rows()) {
-      if (!std::ranges::binary_search(rows, row))
+      if (!std::ranges::binary_search(rows, row)) {
         rows.insert(std::ranges::lower_bound(rows, row), row);
+      }
     }
     check(rows, sample_positions(n_, n_), verdict, norm);
     Positions other_rows;

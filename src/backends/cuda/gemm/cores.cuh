@@ -123,14 +123,16 @@ struct TensorCore {
     for (int k = 0; k < kDepth; k += 8) {
       double cols[kAcross][2];
 #pragma unroll
-      for (int i = 0; i < kAcross * 2; ++i)
+      for (int i = 0; i < kAcross * 2; ++i) {
         cols[i / 2][i % 2] = b(col + i / 2 * 8, lane % 4 + k + i % 2 * 4);
+      }
 #pragma unroll
       for (int down = 0; down < kWarpRows / 16; ++down) {
         double rows[4];
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
+        for (int i = 0; i < 4; ++i) {
           rows[i] = a(row + down * 16 + i % 2 * 8, lane % 4 + k + i / 2 * 4);
+        }
 #pragma unroll
         for (int i = 0; i < kAcross; ++i) mma_f64(sums + (down * kAcross + i) * 4, rows, cols[i]);
       }

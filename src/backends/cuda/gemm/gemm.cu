@@ -96,15 +96,17 @@ void multiply(Stream& stream, const Product<T>& product, Method method) {
   if constexpr (std::same_as<T, float>) {
     if (can_split(gpu, product) && (method == Method::split || (method == Method::automatic &&
                                                                 split_is_faster(gpu, product)))) {
-      for (std::int64_t matrix = 0; matrix < product.batch; ++matrix)
+      for (std::int64_t matrix = 0; matrix < product.batch; ++matrix) {
         multiply_split(stream, product, matrix);
+      }
       return;
     }
   }
   if constexpr (std::floating_point<T>) {
     if (method == Method::automatic &&
-        try_as_vector(stream, product.n == 1 ? product.transposed() : product))
+        try_as_vector(stream, product.n == 1 ? product.transposed() : product)) {
       return;
+    }
   }
   // Only data-centre GPUs are as fast in float64 on their tensor cores as in float32 without.
   multiply_general(stream, product, gpu.is_hopper && method != Method::fma);

@@ -52,8 +52,9 @@ __device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums
 #pragma unroll(Core::kSums <= 8 ? 4 : 1)
     for (unsigned branch = 0; branch < branches; ++branch) {
 #pragma unroll
-      for (int i = 0; i < Core::kSums; ++i)
+      for (int i = 0; i < Core::kSums; ++i) {
         sums[i] += __ldcg(partial + (own + branch * spacing) * kTileSize + i * Core::kThreads);
+      }
     }
   }
   return true;
@@ -212,29 +213,35 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
       constexpr int kDepth = 128 / sizeof(T);
-      if (skinny)
+      if (skinny) {
         return launch_tiles<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>(stream, product,
                                                                              after_split);
-      if (small)
+      }
+      if (small) {
         return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 1>(stream, product,
                                                                          after_split);
+      }
       if constexpr (sizeof(T) == 8) {
-        if (large)
+        if (large) {
           return launch_tiles<TensorCore<T, 128, 64, 16, 32, 32>, 3, 2>(stream, product,
                                                                         after_split);
+        }
         return launch_tiles<TensorCore<T, 64, 64, 16, 32, 32>, 4, 3>(stream, product, after_split);
       } else {
-        if (product.k <= 256)
+        if (product.k <= 256) {
           return launch_tiles<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>(stream, product, after_split);
+        }
         return launch_tiles<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>(stream, product, after_split);
       }
     }
   }
   if constexpr (sizeof(T) == 4) {
-    if (skinny)
+    if (skinny) {
       return launch_tiles<FmaCore<T, 16, 128, 32, 4, 4>, 3, 3>(stream, product, after_split);
-    if (large)
+    }
+    if (large) {
       return launch_tiles<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>(stream, product, after_split);
+    }
     launch_tiles<FmaCore<T, 64, 64, 16, 8, 4>, 3, 4>(stream, product, after_split);
   }
 }

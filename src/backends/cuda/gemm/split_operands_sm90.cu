@@ -135,15 +135,17 @@ __global__ __launch_bounds__(kThreads, 5) void split_slabs(const __grid_constant
 
   const std::int64_t slab_number = std::int64_t{panel} * job.slabs + slab_index;
   const int panel_line = group % kBlocksPerPanel * kLines + line;
-  if (piece == 0)
+  if (piece == 0) {
     source.to.scales[slab_number * kPanelLines + panel_line] =
         largest > 0 ? power_of_two(exponent) : 0;
+  }
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     SplitPair pairs[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       pairs[i] = split_pair(values[half * 8 + 2 * i] * scale, values[half * 8 + 2 * i + 1] * scale);
+    }
     std::byte* stage =
         source.to.halves + (slab_number * kStagesPerSlab + half * 2 + piece / 4) * kStageBytes;
     *reinterpret_cast<uint4*>(stage + swizzled_offset(panel_line, piece % 4)) = {

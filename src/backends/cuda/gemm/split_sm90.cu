@@ -57,8 +57,9 @@ __device__ void for_each_tile(const Product<float>& product, const Operands& ope
       if (is_wanted(pair.x)) work(Tile{pair.x, pair.y, 64 * rank, true});
     } else {
       const int own = 2 * pair.x + rank;
-      if (is_wanted(own) || is_wanted(own ^ 1))
+      if (is_wanted(own) || is_wanted(own ^ 1)) {
         work(Tile{min(own, down - 1), pair.y, 0, is_wanted(own)});
+      }
     }
   }
 }

@@ -34,28 +34,32 @@ __device__ void add_dense(const RowLayer<T>& layer, std::int64_t unit,
   const auto add_quads = [&](int first, auto count) {
     Quad<Stored> weights[count];
 #pragma unroll
-    for (int i = 0; i < count; ++i)
+    for (int i = 0; i < count; ++i) {
       weights[i] = load_once(reinterpret_cast<const Quad<Stored>*>(row) + first + i * kWarp);
+    }
 #pragma unroll
     for (int i = 0; i < count * kSamples; ++i) {
       const Quad<T> inputs =
           reinterpret_cast<const Quad<T>*>(x[i % kSamples])[first + i / kSamples * kWarp];
 #pragma unroll
-      for (int j = 0; j < 4; ++j)
+      for (int j = 0; j < 4; ++j) {
         sums[i % kSamples] += static_cast<T>(weights[i / kSamples].values[j]) * inputs.values[j];
+      }
     }
   };
   int quad = lane;
 #pragma unroll 1
-  for (; quad + (kInFlight - 1) * kWarp < quads; quad += kInFlight * kWarp)
+  for (; quad + (kInFlight - 1) * kWarp < quads; quad += kInFlight * kWarp) {
     add_quads(quad, std::integral_constant<int, kInFlight>{});
+  }
 #pragma unroll 2
   for (; quad < quads; quad += kWarp) add_quads(quad, std::integral_constant<int, 1>{});
 #pragma unroll 4
   for (std::int64_t i = 4 * std::int64_t{quads} + lane; i < layer.inputs; i += kWarp) {
 #pragma unroll
-    for (int sample = 0; sample < kSamples; ++sample)
+    for (int sample = 0; sample < kSamples; ++sample) {
       sums[sample] += static_cast<T>(row[i]) * x[sample][i];
+    }
   }
 }
 
@@ -64,17 +68,20 @@ __device__ void add_products(const RowLayer<T>& layer, std::int64_t unit,
                              const T* const (&x)[kSamples], bool x_is_aligned,
                              T (&sums)[kSamples]) {
   if constexpr (std::integral<T>) {
-    if (layer.stored == DType::i8)
+    if (layer.stored == DType::i8) {
       return add_dense<std::int8_t>(layer, unit, x, x_is_aligned, sums);
-    if (layer.stored == DType::i16)
+    }
+    if (layer.stored == DType::i16) {
       return add_dense<std::int16_t>(layer, unit, x, x_is_aligned, sums);
+    }
     if (layer.row_starts != nullptr) {
       for (std::int64_t i = layer.row_starts[unit] + threadIdx.x % kWarp;
            i < layer.row_starts[unit + 1]; i += kWarp) {
         const SparseWeights::Entry entry = layer.entries[i];
 #pragma unroll
-        for (int sample = 0; sample < kSamples; ++sample)
+        for (int sample = 0; sample < kSamples; ++sample) {
           sums[sample] += entry.value * x[sample][entry.column];
+        }
       }
       return;
     }
@@ -99,7 +106,8 @@ __global__ void activate_rows(Matrices<T> values, std::int64_t rows, std::int64_
 template <class T>
 __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
   const std::int64_t row_bytes = layer.stride * size_of(layer.stored);
-  const int offset = threadIdx.x % kWarp * 64;
+  // All of a short row. Long rows only start, or they would hold up the layer still running.
+  const int offset = threadIdx.x % kWarp * (row_bytes <= 4096 ? 128 : 32);
   if (unit >= layer.outputs || offset >= row_bytes) return;
   prefetch_to_l2(static_cast<const std::byte*>(layer.weights) + unit * row_bytes + offset);
 }
@@ -107,14 +115,16 @@ __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
 /// The grid's y axis shares out the samples, and its x axis the outputs.
 template <class T, int kSamples>
 __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant__ Chain<T> chain) {
-  await_earlier_kernel();
   // Consecutive outputs go to different blocks, so that a narrow layer still uses them all.
   const int warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
   const int warps = kThreads / kWarp * gridDim.x;
+  prefetch_row(chain.layers[0], warp);
+  await_earlier_kernel();
   for (std::int64_t first = blockIdx.y * kSamples; first < chain.batch;
        first += gridDim.y * kSamples) {
     const int samples = static_cast<int>(min(std::int64_t{kSamples}, chain.batch - first));
     for (int index = 0; index < chain.count; ++index) {
+      if (index + 1 == chain.count) let_next_kernel_start();
       const RowLayer<T>& layer = chain.layers[index];
       const bool is_last = index + 1 == chain.count;
       const Matrices<const T> in =
@@ -124,8 +134,9 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
           is_last ? chain.y.from(first, 0) : chain.hidden.from(first, 0, index % 2);
       const T* x[kSamples];
 #pragma unroll
-      for (int sample = 0; sample < kSamples; ++sample)
+      for (int sample = 0; sample < kSamples; ++sample) {
         x[sample] = &in(min(sample, samples - 1), 0);
+      }
       const bool x_is_aligned = reinterpret_cast<std::uintptr_t>(in.data) % 16 == 0 &&
                                 (samples == 1 || in.row_stride % 4 == 0) &&
                                 layer.inputs <= INT32_MAX;
@@ -137,8 +148,9 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 #pragma unroll
         for (int sample = 0; sample < kSamples; ++sample) {
           const T sum = sum_over_lanes(sums[sample]) + bias;
-          if (threadIdx.x % kWarp == 0 && sample < samples)
+          if (threadIdx.x % kWarp == 0 && sample < samples) {
             out(sample, unit) = activate(sum, layer.activation, layer.slope);
+          }
         }
       }
 

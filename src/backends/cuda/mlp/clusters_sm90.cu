@@ -89,10 +89,12 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
     sync_cluster();
     await_earlier_kernel();
     float* x = shared;
-    for (int i = threadIdx.x; i < inputs; i += kThreads)
+    for (int i = threadIdx.x; i < inputs; i += kThreads) {
       x[i] = static_cast<const float*>(job.call.x)[sample * inputs + i];
-    if (threadIdx.x < job.count)
+    }
+    if (threadIdx.x < job.count) {
       computed[threadIdx.x].arrive_expecting(job.layers[threadIdx.x].outputs * sizeof(float));
+    }
     __syncthreads();
     for (int index = 0; index < job.count; ++index) {
       const RowLayer<float>& layer = job.layers[index];
@@ -107,9 +109,10 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
         const float sum = dot(shared + offsets.weights + read * layer.stride, x, layer.inputs) +
                           shared[offsets.biases + read];
         const int block = threadIdx.x % kLanesPerRow;
-        if (block < kBlocks && row == read)
+        if (block < kBlocks && row == read) {
           send_to_block(block, y + share.first + row, activate(sum, layer.activation, layer.slope),
                         computed[index]);
+        }
       }
       computed[index].wait(parity);
       if (layer.activation == Activation::softmax) {
@@ -118,8 +121,9 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
       }
       x = y;
     }
-    for (int i = threadIdx.x; i < outputs && blockIdx.x == 0; i += kThreads)
+    for (int i = threadIdx.x; i < outputs && blockIdx.x == 0; i += kThreads) {
       static_cast<float*>(job.call.y)[sample * outputs + i] = x[i];
+    }
   }
 }
 

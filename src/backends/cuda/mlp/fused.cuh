@@ -17,13 +17,7 @@ class FusedLayers {
   /// A scaled value under this keeps fewer than 19 bits.
   static constexpr float kLeastValue = 0x1p-17F;
   /// Scales beyond this power of two, either way, might overflow or underflow on the way.
-  static constexpr int kMostExponent = 70;
-
-  /// Undoes the scaling of two neighbouring outputs' weights, and holds their biases.
-  struct alignas(16) OutputPair {
-    float scales[2];
-    float biases[2];
-  };
+  static constexpr int kMostExponent = 60;
 
   struct Layout {
     /// Outputs per tile: 64 or 128. Only a single layer may have several tiles.
@@ -32,8 +26,10 @@ class FusedLayers {
     int count;
     /// [tile][layer][step]
     const std::byte* halves;
-    /// [tile][layer][width / 2]
-    const OutputPair* pairs;
+    /// [tile][layer][width]
+    const float* biases;
+    /// What undoes the scaling of each layer's weights.
+    float weight_scales[kMostLayers];
     /// For the rare sample that the halves cannot hold.
     RowLayer<float> layers[kMostLayers];
   };
@@ -54,7 +50,7 @@ class FusedLayers {
  private:
   Layout layout_{};
   SharedMemory halves_;
-  SharedMemory pairs_;
+  SharedMemory biases_;
 };
 
 }  // namespace ferry::cuda

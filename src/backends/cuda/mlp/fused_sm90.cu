@@ -40,7 +40,7 @@ struct Shape {
   struct alignas(1024) Shared {
     std::byte weights[kStages][2 * kHalfBytes];
     /// A single layer has no more tiles than this.
-    FusedLayers::OutputPair pairs[FusedLayers::kMostLayers * kWidth / 2];
+    float biases[FusedLayers::kMostLayers * kWidth];
     float plain_values[kWarps][2][kWidth];
     Barrier filled[kStages];
     Barrier emptied[kStages];
@@ -129,10 +129,11 @@ class SampleReader {
     for (int row = 0; row < 2; ++row) {
       const float* x = rows_[row];
       const auto input = [&](int i) -> float& { return inputs[i / 2 * 4 + 2 * row + i % 2]; };
-      if (job.by_fours && left_ > 48) {
+      if (job.by_fours) {
 #pragma unroll
         for (int i = 0; i < 16; i += 4) {
-          const float4 four = load_once(reinterpret_cast<const float4*>(x) + i);
+          const float4 four =
+              4 * i < left_ ? load_once(reinterpret_cast<const float4*>(x) + i) : float4{};
           input(i) = four.x;
           input(i + 1) = four.y;
           input(i + 2) = four.z;
@@ -140,8 +141,9 @@ class SampleReader {
         }
       } else {
 #pragma unroll
-        for (int i = 0; i < 16; ++i)
+        for (int i = 0; i < 16; ++i) {
           input(i) = i / 4 * 16 + i % 4 < left_ ? __ldg(x + i / 4 * 16 + i % 4) : 0;
+        }
       }
       rows_[row] += kStepDepth;
     }
@@ -173,25 +175,31 @@ class Carrier {
   __device__ void run_tile(unsigned tile) {
     const FusedLayers::Layout& layout = job_.layout;
     const int col_tile = tile % layout.tiles;
-    float totals[S::kSums] = {};
+    const float* biases = shared_.biases + col_tile * kWidth + 2 * (lane_ % 4);
+    float totals[S::kSums];
+    start_from_biases(biases, totals);
     unsigned unfit = 0;
     int layer = 0;
     int steps_left = job_.first_steps;
+    bool starts_layer = false;
 #pragma unroll 1
     for (int step = 1; step <= job_.steps; ++step) {
       const SplitInputs inputs(inputs_, unfit);
+      if (kWidth > kStepDepth && starts_layer) {
+        take_inputs<S::kSums - kInputs>(totals);
+        start_from_biases(biases + layer * kWidth, totals);
+      }
       // The inputs' registers are free again, and the next step's travel during the products.
       if (step == job_.first_steps) aim_reader(tile + gridDim.x);
       if (step < job_.first_steps || step == job_.steps) reader_.read(job_, inputs_);
-      if (kWidth > kStepDepth && layer > 0 && steps_left == 2)
-        take_inputs<S::kSums - kInputs>(totals);
-      add_products(inputs, totals);
-      if (--steps_left > 0) continue;
-      finish_layer(layout.layers[layer],
-                   shared_.pairs + (col_tile * layout.count + layer) * (kWidth / 2), totals);
+      add_products(inputs, layout.weight_scales[layer], totals);
+      starts_layer = --steps_left == 0;
+      if (!starts_layer) continue;
+      apply_activation(layout.layers[layer], totals);
       if (step == job_.steps) break;
       steps_left = steps_of(++layer);
       take_inputs<0>(totals);
+      if (kWidth == kStepDepth) start_from_biases(biases + layer * kWidth, totals);
     }
 
     const std::int64_t top = first_sample(tile);
@@ -218,17 +226,23 @@ class Carrier {
     return kWidth > kStepDepth && job_.layout.layers[layer].inputs > kStepDepth ? 2 : 1;
   }
 
-  /// Moves outputs to the inputs, leaving zeros. Those past the layer's width are zeros already.
   template <int kFirst>
-  __device__ void take_inputs(float (&totals)[S::kSums]) {
+  __device__ void take_inputs(const float (&totals)[S::kSums]) {
 #pragma unroll
-    for (int i = 0; i < kInputs; ++i) {
-      inputs_[i] = totals[kFirst + i];
-      totals[kFirst + i] = 0;
+    for (int i = 0; i < kInputs; ++i) inputs_[i] = totals[kFirst + i];
+  }
+
+  __device__ static void start_from_biases(const float* biases, float (&totals)[S::kSums]) {
+#pragma unroll
+    for (int i = 0; i < S::kSums; i += 2) {
+      const float2 pair = *reinterpret_cast<const float2*>(biases + i / 4 * 8);
+      totals[i] = pair.x;
+      totals[i + 1] = pair.y;
     }
   }
 
-  __device__ void add_products(const SplitInputs& inputs, float (&totals)[S::kSums]) {
+  __device__ void add_products(const SplitInputs& inputs, float weight_scale,
+                               float (&totals)[S::kSums]) {
     shared_.filled[ring_.stage].wait(ring_.parity);
     // The shuffle shows the compiler that all lanes agree, so descriptors stay in uniform
     // registers.
@@ -252,8 +266,9 @@ class Carrier {
     pin(sums);
     begin_products();
 #pragma unroll
-    for (int k = 0; k < kStepDepth / 16; ++k)
+    for (int k = 0; k < kStepDepth / 16; ++k) {
       wgmma(sums, inputs.high + 4 * k, high + k * kNextDepth, true);
+    }
     commit_products();
     pass_turn(1 + (warp_ / 4 + 1) % S::kGroups);
     await_products<0>();
@@ -262,19 +277,11 @@ class Carrier {
     ring_.advance();
 #pragma unroll
     for (int i = 0; i < S::kSums; ++i) {
-      totals[i] = fmaf(sums[i], inputs.scales[i / 2 % 2], totals[i]);
+      totals[i] = fmaf(sums[i], inputs.scales[i / 2 % 2] * weight_scale, totals[i]);
     }
   }
 
-  __device__ void finish_layer(const RowLayer<float>& layer, const FusedLayers::OutputPair* pairs,
-                               float (&totals)[S::kSums]) const {
-#pragma unroll
-    for (int first = 0; first < S::kSums; first += 4) {
-      const FusedLayers::OutputPair pair = pairs[first + lane_ % 4];
-#pragma unroll
-      for (int i = first; i < first + 4; ++i)
-        totals[i] = fmaf(totals[i], pair.scales[i % 2], pair.biases[i % 2]);
-    }
+  __device__ static void apply_activation(const RowLayer<float>& layer, float (&totals)[S::kSums]) {
     activate_linear(totals, layer.activation, layer.slope);
     if (layer.activation != Activation::tanh) return;
 #pragma unroll
@@ -301,8 +308,9 @@ __global__ __launch_bounds__((Shape<kWidth>::kGroups + 1) * kWarpgroup,
     shared.emptied[threadIdx.x].init(S::kWarps);
     publish_barriers();
   }
-  for (int i = threadIdx.x; i < job.layout.tiles * job.layout.count * kWidth / 2; i += blockDim.x)
-    shared.pairs[i] = job.layout.pairs[i];
+  for (int i = threadIdx.x; i < job.layout.tiles * job.layout.count * kWidth; i += blockDim.x) {
+    shared.biases[i] = job.layout.biases[i];
+  }
   __syncthreads();
 
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
@@ -352,8 +360,9 @@ void FusedLayers::run(Stream& stream, Matrices<const float> x, Matrices<float> y
       0,
       (reinterpret_cast<std::intptr_t>(x.data) / 4 | x.row_stride | layout_.layers[0].inputs) % 4 ==
           0};
-  for (int i = 0; i < layout_.count; ++i)
+  for (int i = 0; i < layout_.count; ++i) {
     job.steps += static_cast<int>(divide_up(layout_.layers[i].inputs, kStepDepth));
+  }
   (layout_.width == 64 ? launch_tiles<64> : launch_tiles<128>)(stream, job);
 }
 

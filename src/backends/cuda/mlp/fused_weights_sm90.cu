@@ -14,47 +14,35 @@ constexpr int kWidest = 128;
 constexpr int kMostTiles = 8;
 static_assert(kMostTiles <= FusedLayers::kMostLayers);
 
-std::span<const float> weights_of(const backend::DenseLayer& layer, std::int64_t output) {
-  return layer.weights.values<float>().subspan(output * layer.inputs(), layer.inputs());
-}
-
-int exponent_of(std::span<const float> weights) {
+int exponent_of(const backend::DenseLayer& layer) {
   unsigned largest = 0;
-  for (const float weight : weights)
+  for (const float weight : layer.weights.values<float>()) {
     largest = std::max(largest, std::bit_cast<unsigned>(std::abs(weight)));
+  }
   return largest == 0 ? 0 : scale_exponent(largest);
 }
 
 bool halves_hold(const backend::DenseLayer& layer) {
-  for (std::int64_t output = 0; output < layer.outputs(); ++output) {
-    const std::span<const float> weights = weights_of(layer, output);
-    const int exponent = exponent_of(weights);
-    if (std::abs(exponent) > FusedLayers::kMostExponent) return false;
-    const float least = FusedLayers::kLeastValue * power_of_two(exponent);
-    if (std::ranges::any_of(weights,
-                            [&](float weight) { return weight != 0 && std::abs(weight) < least; }))
-      return false;
-  }
-  return true;
+  const int exponent = exponent_of(layer);
+  const float least = FusedLayers::kLeastValue * power_of_two(exponent);
+  const auto is_too_small = [&](float weight) { return weight != 0 && std::abs(weight) < least; };
+  return std::abs(exponent) <= FusedLayers::kMostExponent &&
+         std::ranges::none_of(layer.weights.values<float>(), is_too_small);
 }
 
-/// Appends one layer's steps and pairs for the outputs from `left`.
-void pack_tile(const backend::DenseLayer& layer, bool is_first, std::int64_t left, int width,
-               std::vector<std::uint32_t>& halves, std::vector<FusedLayers::OutputPair>& pairs) {
+/// Appends one layer's steps and biases for the outputs from `left`.
+void pack_tile(const backend::DenseLayer& layer, bool is_first, float scale, std::int64_t left,
+               int width, std::vector<std::uint32_t>& halves, std::vector<float>& biases) {
   constexpr int kStepDepth = FusedLayers::kStepDepth;
   const std::size_t half_words = width * kLineBytes / 4;
   const std::size_t first_word = halves.size();
-  const std::size_t first_pair = pairs.size();
+  const std::size_t first_bias = biases.size();
   halves.resize(first_word + divide_up(layer.inputs(), kStepDepth) * 2 * half_words);
-  pairs.resize(first_pair + width / 2);
+  biases.resize(first_bias + width);
   for (int line = 0; line < std::min<std::int64_t>(width, layer.outputs() - left); ++line) {
-    const std::span<const float> weights = weights_of(layer, left + line);
-    const int exponent = exponent_of(weights);
-    pairs[first_pair + line / 2].scales[line % 2] = power_of_two(exponent);
-    pairs[first_pair + line / 2].biases[line % 2] = layer.bias.as<float>()[left + line];
-    const auto scaled = [&](std::int64_t k) {
-      return k < layer.inputs() ? weights[k] * power_of_two(-exponent) : 0;
-    };
+    const float* weights = layer.weights.as<float>() + (left + line) * layer.inputs();
+    biases[first_bias + line] = layer.bias.as<float>()[left + line];
+    const auto scaled = [&](std::int64_t k) { return k < layer.inputs() ? weights[k] / scale : 0; };
     for (std::int64_t k = 0; k < layer.inputs(); k += 2) {
       // A thread loads four neighbouring inputs of the first layer, where wgmma expects two pairs
       // eight apart. The weights make the same move.
@@ -77,16 +65,18 @@ std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers
   // So is one after a sigmoid or softmax, whose tiny outputs the halves would often refuse.
   const bool follows_tiny_values = first > 0 && !applies(layers[first - 1].activation.kind);
   if (layers[first].outputs() > kMostTiles * kWidest || layers[first].inputs() > INT32_MAX ||
-      follows_tiny_values || !halves_hold(layers[first]))
+      follows_tiny_values || !halves_hold(layers[first])) {
     return 0;
+  }
   std::size_t last = first;
   const auto can_follow = [](const backend::DenseLayer& before, const backend::DenseLayer& layer) {
     return applies(before.activation.kind) && before.outputs() == layer.inputs() &&
            std::max(layer.inputs(), layer.outputs()) <= kWidest && halves_hold(layer);
   };
   while (last + 1 < std::min(layers.size(), first + kMostLayers) &&
-         can_follow(layers[last], layers[last + 1]))
+         can_follow(layers[last], layers[last + 1])) {
     ++last;
+  }
   return last + 1 - first;
 }
 
@@ -98,15 +88,19 @@ FusedLayers::FusedLayers(const Queue& queue, std::span<const backend::DenseLayer
   layout_.count = static_cast<int>(layers.size());
   std::ranges::copy(uploaded, layout_.layers);
   std::vector<std::uint32_t> halves;
-  std::vector<OutputPair> pairs;
+  std::vector<float> biases;
+  for (int i = 0; i < layout_.count; ++i) {
+    layout_.weight_scales[i] = power_of_two(exponent_of(layers[i]));
+  }
   for (std::int64_t left = 0; left < widest; left += layout_.width) {
-    for (const backend::DenseLayer& layer : layers)
-      pack_tile(layer, &layer == &layers.front(), left, layout_.width, halves, pairs);
+    for (int i = 0; i < layout_.count; ++i) {
+      pack_tile(layers[i], i == 0, layout_.weight_scales[i], left, layout_.width, halves, biases);
+    }
   }
   halves_ = keep_on_gpu(queue, halves);
-  pairs_ = keep_on_gpu(queue, pairs);
+  biases_ = keep_on_gpu(queue, biases);
   layout_.halves = static_cast<const std::byte*>(halves_.get());
-  layout_.pairs = static_cast<const OutputPair*>(pairs_.get());
+  layout_.biases = static_cast<const float*>(biases_.get());
 }
 
 }  // namespace ferry::cuda

@@ -25,12 +25,14 @@ class Plan : public backend::MlpPlan {
       : always_by_layers_(variant == "layers"), always_fused_(variant == "fused") {
     for (const backend::DenseLayer& layer : layers) {
       layers_.push_back(upload_layer(queue, layer));
-      if (&layer != &layers.back())
+      if (&layer != &layers.back()) {
         hidden_stride_ = std::max(hidden_stride_, round_up(layer.outputs(), 4));
+      }
     }
     if constexpr (std::same_as<T, float>) {
-      if (!static_cast<Stream&>(queue.implementation()).gpu().is_hopper || always_by_layers_)
+      if (!static_cast<Stream&>(queue.implementation()).gpu().is_hopper || always_by_layers_) {
         return;
+      }
       for (std::size_t first = 0; first < layers.size();) {
         const std::size_t count = FusedLayers::longest_run(layers, first);
         if (count > 0) {
@@ -99,10 +101,12 @@ class Plan : public backend::MlpPlan {
     full_weights_.push_back(static_cast<const T*>(kept.weights));
     if constexpr (std::integral<T>) {
       kept.stored = narrowest_type(layer.weights);
-      if (kept.stored == DType::i8)
+      if (kept.stored == DType::i8) {
         kept.weights = keep(queue, padded_rows<std::int8_t, T>(layer, kept.stride));
-      if (kept.stored == DType::i16)
+      }
+      if (kept.stored == DType::i16) {
         kept.weights = keep(queue, padded_rows<std::int16_t, T>(layer, kept.stride));
+      }
     }
     return kept;
   }
