@@ -58,7 +58,7 @@ void add_array_output(CLI::App& command, Arguments& arguments) {
 void add_dtype(CLI::App& command, Arguments& arguments, const std::vector<std::string>& choices,
                const std::string& help) {
   command.add_option("--dtype", arguments.dtype, help)
-      ->check(CLI::IsMember(choices))
+      ->check(CLI::IsMember(choices).description(""))
       ->type_name("");
 }
 
@@ -86,7 +86,7 @@ void add_spmv(CLI::App& app, Arguments& arguments) {
   command
       .add_option_function<std::string>(
           "--format", [](const std::string&) {}, "How the matrix is stored; auto is csr")
-      ->check(CLI::IsMember({"auto", "csr"}))
+      ->check(CLI::IsMember({"auto", "csr"}).description(""))
       ->type_name("");
   add_shared(command, arguments);
 }
@@ -158,7 +158,8 @@ void add_bench(CLI::App& app, Arguments& arguments) {
       add_command(app, arguments, "bench", "Time workloads, cold and hot, and verify them",
                   "gemm --size 1024,4096 --device all --variant all");
   command.add_option("WORKLOAD", arguments.workloads, "All five by default")
-      ->check(CLI::IsMember(std::vector<std::string>(kWorkloads.begin(), kWorkloads.end())))
+      ->check(CLI::IsMember(std::vector<std::string>(kWorkloads.begin(), kWorkloads.end()))
+                  .description(""))
       ->type_name("");
   auto* size = command
                    .add_option("--size", arguments.sizes,

@@ -84,6 +84,7 @@ TEST_P(Gemm, TakesSkinnyProductsInEveryLayout) {
 
 TEST_P(Gemm, TakesLargeOddProducts) {
   if (!is_fast()) GTEST_SKIP() << "too slow here";
+  all_variants_pass(queue(), random_matrix(29, 1001, 1), random_matrix(1001, 2203, 2));
   all_variants_pass(queue(), random_matrix(2700, 391, 1), random_matrix(391, 2561, 2), {0.5, 2},
                     {{0, 0, true}, {}, {1, 0, false}});
   all_variants_pass(queue(), random_matrix(2561, 77, 1, DType::f64),

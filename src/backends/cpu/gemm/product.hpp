@@ -31,8 +31,10 @@ void multiply_blocked(const Product<T>& product);
 /// Whether `multiply_skinny` takes this product, and is the faster for it.
 template <class T>
 bool is_skinny(const Product<T>& product) {
-  return product.m <= 16 && product.k >= 32 &&
-         (product.b.row_stride == 1 || (product.b.col_stride == 1 && product.n >= 64));
+  const bool streams = product.b.col_stride == 1 && product.n >= 64;
+  const bool misses_cache = product.n * product.k > 1 << 21;
+  return product.m <= (streams && misses_cache ? 48 : 16) && product.k >= 32 &&
+         (streams || product.b.row_stride == 1);
 }
 
 /// For few rows, where reading `b` is the cost: it is read once, in place. `c` has any strides.

@@ -1,5 +1,6 @@
 #include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/gemm/product.hpp"
+#include "backends/cpu/gemm/row_sum.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ferry::cpu {
@@ -9,7 +10,7 @@ namespace {
 template <class T>
 void stream_rows(const Product<T>& part) {
   const bool has_arithmetic = part.m > 4;
-  const std::int64_t streams = has_arithmetic ? 32 : 16;
+  const std::int64_t streams = has_arithmetic ? 128 / sizeof(T) : 16;
   const BlockKernel<T> kernel = block_kernel<T>();
   const std::int64_t whole = part.n / kernel.lanes * kernel.lanes;
   // With arithmetic to hide, short runs let each row be fetched a little ahead of its use.
@@ -40,17 +41,21 @@ void multiply_skinny(const Product<T>& product) {
   const bool by_dots = product.b.row_stride == 1;
   // Ranges of k are summed apart: they give threads work, and keep long sums accurate.
   const std::int64_t part_depth = std::max<std::int64_t>(by_dots ? 8192 : 512, divide_up(k, 64));
-  const std::int64_t part_cols = by_dots ? 6 * grain_for(1 << 15, std::min(k, part_depth)) : 4096;
+  const std::int64_t part_cols = by_dots
+                                     ? 6 * grain_for(1 << 15, std::min(k, part_depth))
+                                     : divide_up(n, divide_up(n, m > 16 ? 2048 : 8192) * 64) * 64;
   const std::int64_t depth_parts = divide_up(k, part_depth);
   const std::int64_t col_parts = divide_up(n, part_cols);
 
   // Strides that are no power of two keep rows out of one another's cache sets.
-  const std::int64_t a_stride = round_up(k, 16) + 16;
+  const bool copies_a = product.a.col_stride != 1 || (m > 4 && n > 4 * m);
+  const std::int64_t a_stride = copies_a ? round_up(k, 16) + 16 : 0;
   const std::int64_t sums_stride = round_up(n, 16) + 16;
   const Buffer storage(m * (a_stride + depth_parts * sums_stride) * std::int64_t{sizeof(T)});
-  const Matrices<T> a{static_cast<T*>(storage.data()), 0, a_stride};
-  const Matrices<T> sums{a.data + m * a_stride, m * sums_stride, sums_stride};
-  copy_block(product.a, a, m, k);
+  const Matrices<T> copied{static_cast<T*>(storage.data()), 0, a_stride};
+  const Matrices<T> sums{copied.data + m * a_stride, m * sums_stride, sums_stride};
+  if (copies_a) copy_block(product.a, copied, m, k);
+  const Matrices<const T> a = copies_a ? copied.template as<const T>() : product.a;
 
   const auto sum_parts = [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t task = first; task < last; ++task) {
@@ -59,13 +64,15 @@ void multiply_skinny(const Product<T>& product) {
       const Product<T> part{m,
                             std::min(part_cols, n - left),
                             std::min(part_depth, k - done),
-                            a.from(0, done).template as<const T>(),
+                            a.from(0, done),
                             product.b.from(done, left),
                             sums.from(0, left, task / col_parts),
                             1,
                             0};
       if (by_dots) {
         compute(Dots<T>{part.a, part.b.transposed(), part.c, m, part.n, part.k});
+      } else if (m == 1) {
+        sum_rows(part);
       } else {
         stream_rows(part);
       }
