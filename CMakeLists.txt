@@ -2,14 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(ferry VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "SpMV, GEMM, MLP inference, Sobel and checksums on CPUs and GPUs")
 
-include(CheckLanguage)
 include(GNUInstallDirs)
 
-check_language(CUDA)
-if(CMAKE_CUDA_COMPILER)
-  set(cuda_found ON)
-endif()
-option(FERRY_CUDA "Build the CUDA back end" ${cuda_found})
+find_package(CUDAToolkit 13 QUIET)
+option(FERRY_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
 option(FERRY_PYTHON "Build the Python module" OFF)
 option(FERRY_TESTS "Build the tests" OFF)
 option(FERRY_BUNDLE "Install the non-system libraries that ferry needs beside it" ON)

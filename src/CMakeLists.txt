@@ -22,6 +22,8 @@ target_link_libraries(ferry_internal INTERFACE ferry fmt::fmt TBB::tbb)
 add_subdirectory(backends/reference)
 add_subdirectory(backends/cpu)
 if(FERRY_CUDA)
+  find_package(CUDAToolkit 13 REQUIRED)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
   enable_language(CUDA)
   # Debian 12's CMake does not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

@@ -1,5 +1,3 @@
-find_package(CUDAToolkit 13 REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
 ferry_add_backend(cuda ${sources})
 target_link_libraries(ferry-cuda PRIVATE CUDA::cudart_static)

@@ -43,7 +43,7 @@ void multiply_skinny(const Product<T>& product) {
   const std::int64_t part_depth = std::max<std::int64_t>(by_dots ? 8192 : 512, divide_up(k, 64));
   const std::int64_t part_cols = by_dots
                                      ? 6 * grain_for(1 << 15, std::min(k, part_depth))
-                                     : divide_up(n, divide_up(n, m > 16 ? 2048 : 8192) * 64) * 64;
+                                     : divide_up(n, divide_up(n, m > 16 ? 8192 / sizeof(T) : 8192) * 64) * 64;
   const std::int64_t depth_parts = divide_up(k, part_depth);
   const std::int64_t col_parts = divide_up(n, part_cols);
 

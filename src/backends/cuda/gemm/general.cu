@@ -159,7 +159,7 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
 /// `kResident` blocks share a multiprocessor.
 template <class Core, int kStages, int kResident, class T>
 void launch_tiles(Stream& stream, const Product<T>& product, const split::Operands* after_split) {
-  constexpr std::int64_t kLeastDepth = 128;
+  constexpr std::int64_t kLeastDepth = 256;
   Tiling tiling{blocks(divide_up(product.m, Core::kRows)).x,
                 blocks(divide_up(product.n, Core::kCols)).x};
   const std::int64_t tiles = product.batch * tiling.down * tiling.across;
@@ -213,12 +213,15 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
       constexpr int kDepth = 128 / sizeof(T);
+      if (skinny && (product.n <= 16 || product.k <= 64)) {
+        return launch_tiles<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>(stream, product, after_split);
+      }
       if (skinny) {
         return launch_tiles<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>(stream, product,
                                                                              after_split);
       }
       if (small) {
-        return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 1>(stream, product,
+        return launch_tiles<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 3>(stream, product,
                                                                          after_split);
       }
       if constexpr (sizeof(T) == 8) {
