@@ -59,7 +59,11 @@ def _torch() -> Adapter:
             raise ValueError("ferry computes no gradients; use torch.no_grad() or detach()")
         if tensor.is_neg():
             raise ValueError("expected a tensor with no pending negation; use resolve_neg()")
-        return to_dlpack(tensor)
+        try:
+            return to_dlpack(tensor)
+        except (BufferError, RuntimeError) as error:
+            found = f"{tensor.layout} on {tensor.device}"
+            raise TypeError(f"expected a dense tensor that holds data, got {found}") from error
 
     def empty(like: Array, shape: tuple[int, ...], dtype: str) -> Array:
         return like.new_empty(shape, dtype=dtypes[dtype])

@@ -7,6 +7,10 @@ from ferry import _core
 from ferry._types import Array, DeviceName, Path
 
 
+def _detached(array: Array) -> Array:
+    return array.detach() if hasattr(array, "detach") else array
+
+
 def _torch_steps(module: Any) -> Iterator[Any]:
     from torch import nn
 
@@ -59,8 +63,8 @@ class MLP:
                 f"expected a bias or None for each of {count} layers, got {len(biases)}"
             )
         self._plan = _core.MLP(
-            list(weights),
-            [None] * count if biases is None else list(biases),
+            list(map(_detached, weights)),
+            [None] * count if biases is None else list(map(_detached, biases)),
             [activation or "none"] * (count - 1) + [final_activation or "none"],
             takes_leading_outputs,
             device,
@@ -105,7 +109,7 @@ class MLP:
         for step in _torch_steps(module):
             if type(step).forward is nn.Linear.forward:
                 weights.append(step.weight.detach())
-                biases.append(None if step.bias is None else step.bias.detach())
+                biases.append(_detached(step.bias))
                 activations.append("none")
             elif (
                 weights or type(step) is not nn.Flatten or (step.start_dim, step.end_dim) != (1, -1)

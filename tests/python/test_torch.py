@@ -38,6 +38,17 @@ def test_sparse_tensors(device, layout):
     assert torch.equal(matrix @ torch.eye(3, device=device), dense)
 
 
+def test_parameters_are_taken_as_weights():
+    layer = nn.Linear(3, 2)
+    x = torch.ones(3)
+    torch.testing.assert_close(ferry.MLP([layer.weight], [layer.bias])(x), layer(x))
+
+
+def test_a_sparse_tensor_is_no_dense_array():
+    with pytest.raises(TypeError, match="dense tensor"):
+        ferry.gemm(torch.eye(2).to_sparse(), torch.eye(2))
+
+
 def test_gradients_are_not_dropped_silently():
     weights = torch.ones(2, 2, requires_grad=True, dtype=torch.bfloat16)
     with pytest.raises(ValueError, match="gradients"):

@@ -41,9 +41,9 @@ void multiply_skinny(const Product<T>& product) {
   const bool by_dots = product.b.row_stride == 1;
   // Ranges of k are summed apart: they give threads work, and keep long sums accurate.
   const std::int64_t part_depth = std::max<std::int64_t>(by_dots ? 8192 : 512, divide_up(k, 64));
-  const std::int64_t part_cols = by_dots
-                                     ? 6 * grain_for(1 << 15, std::min(k, part_depth))
-                                     : divide_up(n, divide_up(n, m > 16 ? 8192 / sizeof(T) : 8192) * 64) * 64;
+  const std::int64_t part_cols =
+      by_dots ? 6 * grain_for(1 << 15, std::min(k, part_depth))
+              : divide_up(n, divide_up(n, m > 16 ? 8192 / sizeof(T) : 8192) * 64) * 64;
   const std::int64_t depth_parts = divide_up(k, part_depth);
   const std::int64_t col_parts = divide_up(n, part_cols);
 
