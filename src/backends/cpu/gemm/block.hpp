@@ -14,6 +14,10 @@ using backend::Matrices;
 /// Terms that are summed in registers before the sum is added to memory.
 inline constexpr std::int64_t kBlockDepth = 384;
 
+/// A stride for scratch rows of `length`. It steps past powers of two, which would crowd the rows
+/// of a tile into the same cache sets.
+constexpr std::int64_t padded_stride(std::int64_t length) { return round_up(length, 16) + 16; }
+
 /// `c = alpha * a * b + beta * addend`, then ReLU if asked. `b` is stored as `Stored`.
 template <class T, class Stored = T>
 struct Block {

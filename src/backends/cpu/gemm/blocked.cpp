@@ -41,7 +41,7 @@ void multiply_part(const BlockKernel<T>& kernel, const Product<T>& part) {
 template <class T>
 Matrices<const T> rows_of(const Product<T>& product, Buffer& storage) {
   constexpr std::int64_t kRowsAtOnce = 64;
-  const std::int64_t stride = round_up(product.k, 16) + 16;  // Rows then use different cache sets.
+  const std::int64_t stride = padded_stride(product.k);
   storage = Buffer(product.m * stride * static_cast<std::int64_t>(sizeof(T)));
   const Matrices<T> rows{static_cast<T*>(storage.data()), 0, stride};
   parallel_pieces(product.m, kRowsAtOnce, [&](std::int64_t first, std::int64_t last) {

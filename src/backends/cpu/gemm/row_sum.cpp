@@ -24,8 +24,9 @@ void add_rows(const Product<T>& product, std::int64_t first) {
   const std::int64_t whole = product.n / kLanes * kLanes;
   for (std::int64_t col = 0; col < whole; col += kLanes) {
     auto sum = hn::Zero(tag);
-    for (int i = 0; i < kRows; ++i)
+    for (int i = 0; i < kRows; ++i) {
       sum = hn::MulAdd(factors[i], hn::LoadU(tag, &rows(i, col)), sum);
+    }
     hn::StoreU(hn::Add(sum, hn::LoadU(tag, sums + col)), tag, sums + col);
   }
   for (std::int64_t col = whole; col < product.n; ++col) {

@@ -47,10 +47,10 @@ void multiply_skinny(const Product<T>& product) {
   const std::int64_t depth_parts = divide_up(k, part_depth);
   const std::int64_t col_parts = divide_up(n, part_cols);
 
-  // Strides that are no power of two keep rows out of one another's cache sets.
+  // The kernels need adjacent columns, and gain from padded rows when they reread many often.
   const bool copies_a = product.a.col_stride != 1 || (m > 4 && n > 4 * m);
-  const std::int64_t a_stride = copies_a ? round_up(k, 16) + 16 : 0;
-  const std::int64_t sums_stride = round_up(n, 16) + 16;
+  const std::int64_t a_stride = copies_a ? padded_stride(k) : 0;
+  const std::int64_t sums_stride = padded_stride(n);
   const Buffer storage(m * (a_stride + depth_parts * sums_stride) * std::int64_t{sizeof(T)});
   const Matrices<T> copied{static_cast<T*>(storage.data()), 0, a_stride};
   const Matrices<T> sums{copied.data + m * a_stride, m * sums_stride, sums_stride};

@@ -16,8 +16,7 @@ class Plan : public backend::MlpPlan {
       weights_read_ += layers_.back()->weights_read;
       if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, layer.outputs());
     }
-    // No power of two, so that the rows of a tile use different cache sets.
-    hidden_stride_ = round_up(hidden_stride_, 16) + 16;
+    hidden_stride_ = padded_stride(hidden_stride_);
   }
 
   void run(backend::Queue& /*queue*/, const backend::MlpCall& call) const override {
