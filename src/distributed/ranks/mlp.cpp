@@ -1,10 +1,9 @@
-#include <unistd.h>
-
 #include "distributed/layer_rows.hpp"
 #include "distributed/ranks/collectives.hpp"
 #include "ferry/distributed.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/host_memory.hpp"
 #include "runtime/trip.hpp"
 
 namespace ferry::distributed {
@@ -12,7 +11,7 @@ namespace {
 
 bool fits_everywhere(const Ranks& ranks, const Device& device, const Model& model) {
   std::int64_t memory = device.implementation().memory_bytes();
-  if (memory == 0) memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (memory == 0) memory = host_memory_bytes();
   memory /= sharers_of(ranks, device.name()).count;
   std::int64_t too_small = weights_fit(model, memory) ? 0 : 1;
   sum(ranks, {&too_small, 1});
