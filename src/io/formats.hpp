@@ -16,7 +16,7 @@ namespace ferry::formats {
 
 using Tensors = std::map<std::string, Array>;
 
-/// In one file.
+/// In one file; and the most layers of a network.
 inline constexpr std::int64_t kMostTensors = 10'000;
 /// With what comes before it. NumPy itself refuses a longer one than 10,000 bytes.
 inline constexpr std::int64_t kLongestNpyHeader = 1 << 14;
@@ -31,10 +31,13 @@ Array read_text(Lines& lines);
 /// One line for each position on all axes but the last; a vector gets one number a line.
 void write_text(OutputFile& file, const ConstView& array);
 
-/// The result shares the memory of `bytes`. Byte strings come back as uint8.
-Array read_npy(const Array& bytes);
+/// What becomes of an array that is a single string.
+enum class Strings : std::uint8_t { refused, as_letters };
+
+/// The result shares the memory of `bytes`.
+Array read_npy(const Array& bytes, Strings strings = Strings::refused);
 /// What that would give for a file of `size` bytes that starts so.
-Spec npy_spec(std::string_view start, std::int64_t size);
+Spec npy_spec(std::string_view start, std::int64_t size, Strings strings);
 /// The data follows, in row-major order.
 void write_npy_header(OutputFile& file, const Spec& array);
 void write_npy(OutputFile& file, const ConstView& array);

@@ -58,6 +58,8 @@ auto within(std::string_view place, const Work& work) {
 }
 
 /// Text from a file, made short and printable for a one-line message.
+std::string printable(std::string_view text, std::size_t longest);
+/// The same in quotes.
 std::string shown(std::string_view text);
 
 }  // namespace ferry

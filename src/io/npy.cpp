@@ -30,7 +30,7 @@ constexpr std::array<std::pair<std::string_view, DType>, 14> kTypeCodes{{{"b1", 
 /// What follows `'key':` in the header, which is a Python dictionary.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const std::size_t colon = header.find(':', header.find(key));
-  const std::size_t start = header.find_first_not_of(": ", colon);
+  const std::size_t start = header.find_first_not_of(": \t\n", colon);
   if (start == std::string_view::npos) fail("the .npy header has no {}", key);
   return header.substr(start);
 }
@@ -41,7 +41,7 @@ Dims parse_shape(std::string_view tuple) {
   std::string_view rest = tuple.substr(1);
   while (true) {
     // Python 2 wrote an L after a long integer.
-    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(", L")));
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(", \t\nL")));
     if (rest.starts_with(')')) return shape;
     std::int64_t length = 0;
     const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
@@ -67,7 +67,7 @@ struct Header {
   bool is_by_columns;
 };
 
-Header read_header(std::string_view start, std::int64_t size) {
+Header read_header(std::string_view start, std::int64_t size, Strings strings) {
   if (start.size() < 12 || !start.starts_with(kNpyMagic)) fail("the .npy header is cut short");
   const int version = static_cast<std::uint8_t>(start[6]);
   if (version < 1 || version > 3) fail("byte 6: .npy version {} is not supported", version);
@@ -82,20 +82,31 @@ Header read_header(std::string_view start, std::int64_t size) {
 
   const std::string_view described = value_of(text, "descr");
   if (described.size() < 3 || described[0] == '[') fail("structured arrays are not supported");
-  const std::string_view code = described.substr(2, described.find(described[0], 2) - 2);
-  const Dims shape = parse_shape(value_of(text, "shape"));
-  const bool is_string = code.starts_with('S') && shape.rank() == 0;
-  const Spec spec = is_string ? Spec{DType::u8, {size - offset}} : Spec{parse_type(code), shape};
+  std::string_view code = described.substr(1, described.find(described[0], 1) - 1);
+  if (code.find_first_of("<>=|") == 0) code.remove_prefix(1);
+  Spec spec{{}, parse_shape(value_of(text, "shape"))};
+  if (strings == Strings::as_letters && spec.shape.rank() == 0 && code.find_first_of("SU") == 0) {
+    spec.dtype = code[0] == 'S' ? DType::u8 : DType::u32;
+    spec.shape = {(size - offset) / size_of(spec.dtype)};
+  } else {
+    spec.dtype = parse_type(code);
+  }
   require_length(offset, size - offset, spec);
-  return {spec, offset, described[1] == '>', value_of(text, "fortran_order").starts_with("True")};
+  const std::string_view order = value_of(text, "fortran_order");
+  if (!order.starts_with("True") && !order.starts_with("False")) {
+    fail("expected True or False as the .npy header's fortran_order, found {}", shown(order));
+  }
+  return {spec, offset, described[1] == '>', order.starts_with("True")};
 }
 
 }  // namespace
 
-Spec npy_spec(std::string_view start, std::int64_t size) { return read_header(start, size).spec; }
+Spec npy_spec(std::string_view start, std::int64_t size, Strings strings) {
+  return read_header(start, size, strings).spec;
+}
 
-Array read_npy(const Array& bytes) {
-  const Header header = read_header(text_of(bytes), bytes.size());
+Array read_npy(const Array& bytes, Strings strings) {
+  const Header header = read_header(text_of(bytes), bytes.size(), strings);
   const std::int64_t length = bytes.size() - header.offset;
   Array array = array_in(bytes, header.offset, length, header.spec);
   if (header.is_big_endian) {

@@ -29,6 +29,11 @@ std::uint64_t size_of_member(zip_t* archive, const std::string& name) {
   return member.size;
 }
 
+/// SciPy names a matrix's layout with a string.
+Strings strings_in(const std::string& name) {
+  return name == "format" ? Strings::as_letters : Strings::refused;
+}
+
 }  // namespace
 
 Npz::Npz(Array bytes) : bytes_(std::move(bytes)), archive_(open_archive(bytes_)) {
@@ -53,14 +58,16 @@ Npz::Npz(Array bytes) : bytes_(std::move(bytes)), archive_(open_archive(bytes_))
       const std::uint64_t size = size_of_member(archive_.get(), name);
       if (size > room) fail("it claims {} bytes, more than the archive can hold", size);
       room -= size;
-      return npy_spec(text_of(inflate(name, kLongestNpyHeader)), static_cast<std::int64_t>(size));
+      return npy_spec(text_of(inflate(name, kLongestNpyHeader)), static_cast<std::int64_t>(size),
+                      strings_in(name));
     });
   }
 }
 
 Array Npz::read(const std::string& name) const {
-  return within("member " + shown(name),
-                [&] { return read_npy(inflate(name, std::numeric_limits<std::int64_t>::max())); });
+  return within("member " + shown(name), [&] {
+    return read_npy(inflate(name, std::numeric_limits<std::int64_t>::max()), strings_in(name));
+  });
 }
 
 Array Npz::inflate(const std::string& name, std::int64_t most_bytes) const {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "io/formats.hpp"
-#include "io/onnx_tensor.hpp"
+#include "io/onnx_constants.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/host_convert.hpp"
 
@@ -22,6 +22,8 @@ double number_attribute(const onnx::NodeProto& node, std::string_view name, doub
   if (attribute == nullptr) return otherwise;
   return attribute->has_f() ? attribute->f() : static_cast<double>(attribute->i());
 }
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 Array scaled(const Array& array, double factor) {
   if (factor == 1) return array;
@@ -63,21 +65,32 @@ std::set<std::string> sources_of(const std::string& output, const onnx::GraphPro
   return needed;
 }
 
+/// The version of the standard operators that a model uses.
+std::int64_t opset_of(const onnx::ModelProto& model) {
+  for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
+    if (is_standard(set.domain())) return set.version();
+  }
+  return 1;
+}
+
 /// Follows one value from the graph's input to its output, collecting layers on the way.
 class ChainReader {
  public:
-  ChainReader(const onnx::GraphProto& graph, std::filesystem::path path)
-      : path_(std::move(path)), output_(output_of(graph)), needed_(sources_of(output_, graph)) {
-    for (const onnx::TensorProto& tensor : graph.initializer()) constants_[tensor.name()] = &tensor;
+  ChainReader(const onnx::GraphProto& graph, std::int64_t opset, const std::filesystem::path& path)
+      : opset_(opset),
+        output_(output_of(graph)),
+        needed_(sources_of(output_, graph)),
+        constants_(graph, path) {
     for (const onnx::ValueInfoProto& input : graph.input()) {
       if (constants_.contains(input.name())) continue;
       if (!value_.empty()) {
         fail("expected one input, found {} and {}", shown(value_), shown(input.name()));
       }
       value_ = input.name();
-      if (input.type().tensor_type().has_shape()) {
-        rank_ = input.type().tensor_type().shape().dim_size();
-      }
+      if (!input.type().tensor_type().has_shape()) continue;
+      const onnx::TensorShapeProto& shape = input.type().tensor_type().shape();
+      rank_ = shape.dim_size();
+      batch_ = rank_ < 2 ? 1 : shape.dim(0).dim_value();
     }
     for (int i = 0; i < graph.node_size(); ++i) {
       const onnx::NodeProto& node = graph.node(i);
@@ -92,15 +105,7 @@ class ChainReader {
   void read_node(const onnx::NodeProto& node) {
     const std::string& op = node.op_type();
     if (node.output_size() == 0) fail("it has no output");
-    if (op == "Constant" && find_attribute(node, "value") != nullptr) {
-      constants_[node.output(0)] = &find_attribute(node, "value")->t();
-      return;
-    }
-    // Exporters write a constant that two layers share as an Identity of the first.
-    if (op == "Identity" && node.input_size() == 1 && constants_.contains(node.input(0))) {
-      constants_[node.output(0)] = constants_[node.input(0)];
-      return;
-    }
+    if (constants_.add(node)) return;
     producers_[node.output(0)] = &node;
     if (!needed_.contains(node.output(0))) return;
     if (op == "Sub" && is_complement(node)) return;
@@ -133,23 +138,14 @@ class ChainReader {
         {"Dropout", &ChainReader::read_dropout},
         {"ai.onnx.ml.ZipMap", &ChainReader::read_activation<Activation::none>},
         {"Identity", &ChainReader::read_activation<Activation::none>}};
-    const bool is_standard = node.domain().empty() || node.domain() == "ai.onnx";
-    const auto found =
-        kReaders.find(is_standard ? node.op_type() : node.domain() + "." + node.op_type());
+    const auto found = kReaders.find(
+        is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type());
     if (found == kReaders.end()) {
       fail(
           "this operator is not supported; expected Gemm, MatMul, Add, Relu, LeakyRelu, Sigmoid, "
           "Tanh, Softmax, Flatten, Reshape, Cast, Dropout or Identity");
     }
     return found->second;
-  }
-
-  [[nodiscard]] Array constant(const onnx::NodeProto& node, int input) const {
-    const auto found =
-        input < node.input_size() ? constants_.find(node.input(input)) : constants_.end();
-    if (found == constants_.end()) fail("expected a constant as input {}", input);
-    return within("tensor " + shown(found->first),
-                  [&] { return read_onnx_tensor(*found->second, path_); });
   }
 
   /// The last layer, which must not have its activation yet.
@@ -160,8 +156,14 @@ class ChainReader {
     return model_.layers.back();
   }
 
+  /// Whether an axis is the one that holds a sample's values, and only those.
+  [[nodiscard]] bool spans_one_sample(double axis) const {
+    return !is_regrouped_ && (axis == -1 || axis == rank_ - 1);
+  }
+
   void read_product(const onnx::NodeProto& node) {
-    const Array matrix = scaled(constant(node, 1), number_attribute(node, "alpha", 1));
+    if (std::ssize(model_.layers) == kMostTensors) fail("expected at most {} layers", kMostTensors);
+    const Array matrix = scaled(constants_.input_of(node, 1), number_attribute(node, "alpha", 1));
     if (matrix.rank() != 2) {
       fail("expected a matrix of weights, found shape {}", to_string(matrix.shape));
     }
@@ -174,12 +176,12 @@ class ChainReader {
     }
     width_ = layer.outputs();
     if (node.input_size() > 2 && !node.input(2).empty()) {
-      set_bias(scaled(constant(node, 2), number_attribute(node, "beta", 1)));
+      set_bias(scaled(constants_.input_of(node, 2), number_attribute(node, "beta", 1)));
     }
   }
 
   void read_add(const onnx::NodeProto& node) {
-    set_bias(constant(node, node.input(0) == value_ ? 1 : 0));
+    set_bias(constants_.input_of(node, node.input(0) == value_ ? 1 : 0));
   }
 
   void set_bias(const Array& values) {
@@ -191,6 +193,7 @@ class ChainReader {
       fail("expected a bias of {} values, found shape {}", layer.outputs(),
            to_string(values.shape));
     }
+    rank_ = std::max(rank_, values.rank());
     layer.bias = Array(
         values, View(values.data, values.dtype, {layer.outputs()}, {values.size() == 1 ? 0 : 1}));
   }
@@ -198,10 +201,9 @@ class ChainReader {
   template <Activation::Kind kKind>
   void read_activation(const onnx::NodeProto& node) {
     if (kKind == Activation::none) return;
-    // The default axis is 1 before opset 13 and the last from then on: the same only for a matrix.
-    const double axis = number_attribute(node, "axis", 1);
-    if (kKind == Activation::softmax && axis != -1 && axis != rank_ - 1) {
-      fail("only a softmax over the last axis is supported; give it axis=-1");
+    if (kKind == Activation::softmax &&
+        !spans_one_sample(number_attribute(node, "axis", opset_ < 13 ? 1 : -1))) {
+      fail("only a softmax over the last axis, with one sample in each row, is supported");
     }
     open_layer().activation = {kKind, number_attribute(node, "alpha", 0.01F)};
   }
@@ -226,16 +228,15 @@ class ChainReader {
     if (node.op_type() != "Sub" || node.input_size() != 2 || node.input(1) != value_ ||
         !constants_.contains(node.input(0)))
       return false;
-    const Array number = convert(constant(node, 0), DType::f64);
+    const Array number = convert(constants_.input_of(node, 0), DType::f64);
     return number.size() == 1 && *number.as<double>() == 1;
   }
 
   /// A binary classifier ends with (1 - p, p), where p = sigmoid(z). That is the softmax of (0, z).
   void read_both_classes(const onnx::NodeProto& node) {
     const auto first = producers_.find(node.input(0));
-    const double axis = number_attribute(node, "axis", 0);
     if (node.input_size() != 2 || node.input(1) != value_ || first == producers_.end() ||
-        !is_complement(*first->second) || (axis != -1 && axis != rank_ - 1) ||
+        !is_complement(*first->second) || !spans_one_sample(number_attribute(node, "axis", 0)) ||
         model_.layers.empty() || model_.layers.back().outputs() != 1 ||
         model_.layers.back().activation.kind != Activation::sigmoid) {
       fail("only the two probabilities of a binary classifier can be joined");
@@ -256,7 +257,9 @@ class ChainReader {
   }
 
   void read_flatten(const onnx::NodeProto& node) {
-    if (number_attribute(node, "axis", 1) != 1) fail("only axis 1 is supported");
+    const double axis = number_attribute(node, "axis", 1);
+    if ((axis < 0 ? axis + rank_ : axis) != 1) fail("only axis 1 is supported");
+    is_regrouped_ = is_regrouped_ || (!model_.layers.empty() && rank_ == 1);
     if (!model_.layers.empty() && rank_ > 2) fail("merging rows after a layer is not supported");
     rank_ = 2;
   }
@@ -266,7 +269,8 @@ class ChainReader {
     const auto joined = node.input_size() > 1 ? producers_.find(node.input(1)) : producers_.end();
     const bool has_batch = joined != producers_.end() && joined->second->op_type() == "Concat" &&
                            joined->second->input_size() == 2;
-    const Array target = convert(constant(has_batch ? *joined->second : node, 1), DType::i64);
+    const Array target =
+        convert(constants_.input_of(has_batch ? *joined->second : node, 1), DType::i64);
     std::vector<std::int64_t> lengths(has_batch ? 1 : 0, 0);
     lengths.insert(lengths.end(), target.as<std::int64_t>(),
                    target.as<std::int64_t>() + target.size());
@@ -277,20 +281,30 @@ class ChainReader {
     if (lengths.empty() || lengths.size() > 2 || !keeps_rows) {
       fail("only a reshape to one row per sample is supported");
     }
+    // A zero keeps that axis's length, and -1 stands for whatever is left.
+    const std::int64_t rows = lengths.size() == 1 ? 1 : lengths[0];
+    const bool has_row_each = rows == 0 ? rank_ == 2 : rows == batch_;
+    const bool keeps_width =
+        width > 0 || (width == 0 ? std::ssize(lengths) == rank_ : has_row_each);
+    is_regrouped_ = is_regrouped_ || (!model_.layers.empty() && !keeps_width);
     if (width > 0) width_ = width;
     rank_ = static_cast<int>(lengths.size());
   }
 
-  std::filesystem::path path_;
+  std::int64_t opset_;
   std::string output_;
   std::set<std::string> needed_;
-  std::map<std::string, const onnx::TensorProto*> constants_;
+  OnnxConstants constants_;
   std::map<std::string, const onnx::NodeProto*> producers_;
   Model model_;
   /// The value that the chain has reached, its rank, and its last length (zero if not yet known).
   std::string value_;
   int rank_ = 2;
   std::int64_t width_ = 0;
+  /// Zero if the model takes any number of samples.
+  std::int64_t batch_ = 0;
+  /// The values keep their order, but its rows may no longer be the samples.
+  bool is_regrouped_ = false;
 };
 
 }  // namespace
@@ -301,7 +315,7 @@ Model read_onnx(const Array& bytes, const std::filesystem::path& path) {
   if (!proto.ParseFromArray(bytes.data, static_cast<int>(bytes.size())) || !proto.has_graph()) {
     fail("this is no ONNX model, or it is cut short at byte {}", bytes.size());
   }
-  return ChainReader(proto.graph(), path).model();
+  return ChainReader(proto.graph(), opset_of(proto), path).model();
 }
 
 }  // namespace ferry::formats

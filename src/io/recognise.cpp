@@ -33,7 +33,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"\x80\x05", "a Python pickle"},
     {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
     {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
-    {"\x1f\x8b", "gzip data"},
+    {kGzipMagic, "gzip data"},
     {"BZh", "bzip2 data; decompress it first"},
     {"\xfd"
      "7zXZ",

@@ -7,6 +7,7 @@ namespace ferry::formats {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr std::string_view kZipMagic = "PK\x03\x04";
+inline constexpr std::string_view kGzipMagic = "\x1f\x8b";
 inline constexpr std::string_view kPngMagic = "\x89PNG";
 
 /// What a file is, if its first bytes tell for certain.

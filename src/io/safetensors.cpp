@@ -6,6 +6,8 @@
 namespace ferry::formats {
 namespace {
 
+using Json = nlohmann::json;
+
 constexpr std::int64_t kLengthBytes = 8;
 
 std::uint64_t header_length(std::string_view bytes) {
@@ -25,21 +27,82 @@ DType parse_type(const std::string& name) {
   return found->second;
 }
 
-std::int64_t whole_number(const nlohmann::json& number) {
+std::int64_t whole_number(const Json& number) {
   if (!number.is_number_integer()) fail("expected a whole number, found {}", shown(number.dump()));
   return number.get<std::int64_t>();
 }
 
-Array read_tensor(const Array& bytes, std::int64_t data_start, const nlohmann::json& entry) {
-  Spec spec{parse_type(entry.at("dtype").get<std::string>()), {}};
-  for (const auto& length : entry.at("shape")) spec.shape.push_back(whole_number(length));
-  const std::int64_t first = whole_number(entry.at("data_offsets").at(0));
-  const std::int64_t last = whole_number(entry.at("data_offsets").at(1));
-  if (first < 0 || last < first || last > bytes.size() - data_start) {
-    fail("its bytes {} to {} lie outside the {} bytes of data; the file may be cut short", first,
-         last, bytes.size() - data_start);
+struct Entry {
+  Spec spec;
+  /// Bytes of the data, which follows the header.
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
+using Entries = std::map<std::string, Entry>;
+
+Entry parse_entry(const Json& object) {
+  const Json& shape = object.at("shape");
+  const Json& offsets = object.at("data_offsets");
+  if (!shape.is_array() || offsets.size() != 2)
+    fail("expected a list as its shape, and two offsets");
+  Entry entry{{parse_type(object.at("dtype").get<std::string>()), {}},
+              whole_number(offsets.at(0)),
+              whole_number(offsets.at(1))};
+  for (const Json& length : shape) entry.spec.shape.push_back(whole_number(length));
+  return entry;
+}
+
+/// Each tensor's object is dropped once it is read, so that no header takes much time or memory.
+Entries parse_header(std::string_view text) try {
+  using Event = Json::parse_event_t;
+  Entries entries;
+  std::string name;
+  std::int64_t events = 0;
+  const auto take = [&](int depth, Event event, const Json& value) {
+    if (depth > 3 || (depth > 1 && event == Event::object_start)) {
+      fail("the safetensors header is nested too deeply");
+    }
+    if (std::ssize(entries) > kMostTensors || ++events > 32 * kMostTensors) {
+      fail("the safetensors header has more than {} tensors would need", kMostTensors);
+    }
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      name = value;
+      return true;
+    }
+    if (name == "__metadata__") return false;
+    within("tensor " + shown(name), [&] {
+      if (!entries.emplace(name, parse_entry(value)).second) fail("it is listed twice");
+    });
+    return false;
+  };
+  std::ignore = Json::parse(text, take);
+  return entries;
+} catch (const Json::exception& error) {
+  fail("the safetensors header is damaged: {}", printable(error.what(), 200));
+}
+
+/// The format leaves no gap and allows no overlap, so a file holds just what it says.
+void require_covered(const Entries& entries, std::int64_t bytes) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> ranges{{bytes, bytes}};
+  for (const auto& [name, entry] : entries) {
+    if (entry.first < 0 || entry.last < entry.first || entry.last > bytes) {
+      fail(
+          "tensor {}: its bytes {} to {} lie outside the {} bytes of data; the file may be cut "
+          "short",
+          shown(name), entry.first, entry.last, bytes);
+    }
+    ranges.emplace_back(entry.first, entry.last);
   }
-  return array_in(bytes, data_start + first, last - first, spec);
+  std::ranges::sort(ranges);
+  for (std::int64_t reached = 0; const auto& [first, last] : ranges) {
+    if (first != reached) {
+      fail("byte {} of the data belongs to {}", std::min(first, reached),
+           first < reached ? "two tensors" : "no tensor");
+    }
+    reached = last;
+  }
 }
 
 }  // namespace
@@ -56,29 +119,15 @@ Tensors read_safetensors(const Array& bytes) {
   if (data_start > bytes.size()) fail("byte {}: the file ends inside its header", bytes.size());
   constexpr std::int64_t kLongestUseful = 16 << 20;
   if (data_start > kLongestUseful) fail("the safetensors header is over 16 MiB");
-  std::int64_t objects = 0;
-  std::int64_t events = 0;
-  const auto refuse_excess = [&](int depth, nlohmann::json::parse_event_t event, auto& /*value*/) {
-    if (depth > 4) fail("the safetensors header is nested too deeply");
-    objects += event == nlohmann::json::parse_event_t::object_start ? 1 : 0;
-    if (objects > kMostTensors + 2 || ++events > 32 * kMostTensors) {
-      fail("the safetensors header has more than {} tensors would need", kMostTensors);
-    }
-    return true;
-  };
-  try {
-    const auto header =
-        nlohmann::json::parse(text.substr(kLengthBytes, header_length(text)), refuse_excess);
-    Tensors tensors;
-    for (const auto& item : header.items()) {
-      if (item.key() == "__metadata__") continue;
-      tensors[item.key()] = within("tensor " + shown(item.key()),
-                                   [&] { return read_tensor(bytes, data_start, item.value()); });
-    }
-    return tensors;
-  } catch (const nlohmann::json::exception& error) {
-    fail("the safetensors header is damaged: {}", error.what());
+  const Entries entries = parse_header(text.substr(kLengthBytes, header_length(text)));
+  require_covered(entries, bytes.size() - data_start);
+  Tensors tensors;
+  for (const auto& [name, entry] : entries) {
+    tensors[name] = within("tensor " + shown(name), [&, &entry = entry] {
+      return array_in(bytes, data_start + entry.first, entry.last - entry.first, entry.spec);
+    });
   }
+  return tensors;
 }
 
 }  // namespace ferry::formats

@@ -75,6 +75,9 @@ Csr from_blocks(const Dims& shape, const Array& starts, const Array& indices, co
   }
   const std::int64_t height = data.shape[1];
   const std::int64_t width = data.shape[2];
+  if (shape[0] % height != 0 || shape[1] % width != 0) {
+    fail("blocks of {} x {} do not fill shape {}", height, width, to_string(shape));
+  }
   const Csr blocks = Csr::from_rows({shape[0] / height, shape[1] / width}, starts, indices,
                                     data.at(2, 0).at(1, 0));
   Picked picked(data);

@@ -4,12 +4,12 @@
 
 #include <utility>
 
+#include "io/recognise.hpp"
 #include "runtime/fail.hpp"
 
 namespace ferry {
 namespace {
 
-constexpr std::string_view kGzipMagic = "\x1f\x8b";
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::int64_t kBlock = 1 << 18;
 constexpr std::int64_t kLongestLine = 16 << 20;
@@ -24,9 +24,10 @@ bool append_block(const TextSource::Read& read, std::string& text) {
 
 }  // namespace
 
-TextSource::TextSource(Read read) : read_(std::move(read)) {
+TextSource::TextSource(Read read, Start start) : read_(std::move(read)) {
   read_more();
-  if (rest_.starts_with(kGzipMagic)) {
+  if (start == of_later_line) return;
+  if (rest_.starts_with(formats::kGzipMagic)) {
     compressed_.swap(rest_);
     inflater_ = std::make_unique<inflate_state>();
     inflater_->block_state = ISAL_BLOCK_FINISH;

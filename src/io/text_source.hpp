@@ -16,7 +16,10 @@ class TextSource {
   /// Fills its buffer, and falls short only at the end.
   using Read = std::function<std::int64_t(void* to, std::int64_t bytes)>;
 
-  explicit TextSource(Read read);
+  /// Only a file's first bytes can be gzip's signature or a byte-order mark.
+  enum Start : std::uint8_t { of_file, of_later_line };
+
+  explicit TextSource(Read read, Start start = of_file);
   /// Reads from memory that outlives it. Only then may lines have any length.
   explicit TextSource(std::string_view bytes);
   TextSource(const TextSource&) = delete;
@@ -31,7 +34,7 @@ class TextSource {
   /// Appends about a block of text to `rest_`.
   void read_more();
   void inflate_more();
-  /// Moves the compressed bytes not yet used to the front, and reads more. False if none are left.
+  /// Reads more compressed bytes once all are used. False if none are left.
   bool refill();
 
   Read read_;

@@ -1,14 +1,17 @@
-"""Small valid files for each reader, to damage. Run with a folder, it writes them for libFuzzer."""
+"""Small valid files for each parser, to damage. Run with a folder, it writes them for libFuzzer."""
 
 import gzip
 import io
 import json
+import platform
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import scipy.io
 import scipy.sparse
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
@@ -41,13 +44,15 @@ def scipy_files():
 
 def onnx_file():
     steps = "Cast x c", "Reshape c s r", "Gemm r w b g", "LeakyRelu g l", "MatMul l v m"
-    steps += "Sigmoid m p", "Sub one p q", "Concat q p y", "ArgMax y label"
+    steps += "Add m one a", "Flatten a f", "Dropout f d", "Identity d i"
+    steps += "Sigmoid i p", "Sub one p q", "Concat q p y", "ArgMax y label"
     attributes = {"Cast": {"to": 1}, "Gemm": {"transB": 1, "alpha": 2.0}, "Concat": {"axis": 1}}
     nodes = [
         helper.make_node(op, names[:-1], names[-1:], **attributes.get(op, {}))
         for op, *names in map(str.split, steps)
     ]
-    constants = {"s": np.array([-1, 4]), "w": VALUES, "b": VALUES[:, 0], "one": np.float32(1)}
+    nodes.insert(0, helper.make_node("Constant", [], ["s"], value_ints=[-1, 4]))
+    constants = {"w": VALUES, "b": VALUES[:, 0], "one": np.float32(1)}
     tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
     tensors.append(helper.make_tensor("v", TensorProto.FLOAT16, [3, 1], [1, 2, 3]))
     x, y, label = (helper.make_tensor_value_info(n, 1, ["n", 4]) for n in ("x", "y", "label"))
@@ -61,8 +66,77 @@ def png_files():
     return [saved(image.convert(mode).save, "png") for mode in ("1", "L", "P", "RGBA", "I;16")]
 
 
+def members_of(archive):
+    """Return an archive as the `members` target takes it."""
+    with zipfile.ZipFile(io.BytesIO(archive)) as opened:
+        return b"".join(f"\n#\n{n[:-4]}=".encode() + opened.read(n) for n in opened.namelist())
+
+
+def results_file():
+    result = {"workload": "gemm", "case": "8", "device": "cpu", "variant": "auto", "verified": True}
+    results = [result | {"samples": [1e-3, 2e-3]}, result | {"case": "9", "samples": [1]}]
+    return json.dumps({"format": 1, "results": results}).encode()
+
+
+def cbor(value):
+    def head(kind, number):
+        return bytes([kind << 5 | 26]) + number.to_bytes(4, "big")
+
+    match value:
+        case int():
+            return head(0, value)
+        case bytes():
+            return head(2, len(value)) + value
+        case str():
+            return head(3, len(value)) + value.encode()
+        case list():
+            return head(4, len(value)) + b"".join(map(cbor, value))
+    return head(5, len(value)) + b"".join(cbor(k) + cbor(v) for k, v in value.items())
+
+
+def region(address, size):
+    return {"address": address, "size": size}
+
+
+def dpu_fields(**changes):
+    """Return what follows the header of a DPU binary that has no code."""
+    fields = {
+        "machine": platform.machine(),
+        "stacks": [region(16, 1024)],
+        "symbols": {"CLOCKS_PER_SEC": region(8, 4), "far": region(1 << 27, 8)},
+        "wram": {"region": region(0, 16), "data": b"\1"},
+        "mram": {"region": region(1 << 27, 8), "data": b"\2"},
+        "sites": ["task.c:1"],
+        "code": b"\0",
+    }
+    return cbor(fields | changes)
+
+
+def dpu_binary(fields):
+    return b"FERRYDPU\1\0\0\0" + zlib.crc32(fields).to_bytes(4, "little") + fields
+
+
+def dpu_inputs():
+    return [
+        dpu_fields(),
+        dpu_binary(dpu_fields()),
+        b"%-*.3s %+08lld %hhx %#.*g %c%p%%".ljust(40) + b"\0\0\0\0\x08\0\0\0",
+        b"backend=hw, sgXferEnable=true,sgXferMaxBlocksPerDpu=7,timeLimit=1e2",
+        b"warnUnalignedDma=false",
+        b"-DNR_TASKLETS=2 -Wl,--defsym=STACK_SIZE_TASKLET_1=0x80 -mcpu=v1B -L . -I x a.c -o a -pg",
+    ]
+
+
+def words():
+    names = "reference", "reference=2.5,reference", "leaky_relu:-0.5e1"
+    sizes = "3x4x5", "power-law:9", "stencil:3", "4-3-2@5", "prim:8x8", "4-3@1K..3M"
+    return [*map(str.encode, names + sizes), b"keybinary%08x" % zlib.crc32(b"keybinary")]
+
+
 def samples():
+    """Return the inputs of each fuzz target."""
     arrays = VALUES, VALUES.astype(">i2", "F"), VALUES[None] * 1j
+    npz = saved(np.savez, **LAYERS)
     return {
         "matrix": [*market_files(), *scipy_files()],
         "array": [
@@ -70,22 +144,28 @@ def samples():
             *(saved(np.save, a) for a in arrays),
             b"# x\n1 2e3\n(1+2j) nan\n",
         ],
-        "model": [onnx_file(), safetensors.numpy.save(LAYERS), saved(np.savez, **LAYERS)],
+        "model": [onnx_file(), safetensors.numpy.save(LAYERS), npz],
+        "members": [*map(members_of, [*scipy_files(), npz])],
         "image": png_files(),
+        "results": [results_file()],
+        "ranks": [*market_files(), saved(scipy.io.mmwrite, scipy.sparse.coo_array(VALUES))],
+        "words": words(),
+        "dpu": dpu_inputs(),
     }
 
 
-def members_of(archive):
-    """Return an archive as the `members` target takes it."""
-    with zipfile.ZipFile(io.BytesIO(archive)) as opened:
-        return b"".join(f"\n#\n{n[:-4]}=".encode() + opened.read(n) for n in opened.namelist())
+def damaged(content, chance):
+    content = bytearray(content)
+    for _ in range(chance.choice([1, 1, 2, 5])):
+        at = chance.randrange(len(content) + 1)
+        filling = chance.choice([b"", b"\xff\xff", b"0", b"-", b"99", b"\n", chance.randbytes(1)])
+        content[at : at + chance.choice([0, 1, len(filling), 9])] = filling
+    return bytes(content)
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    results = json.dumps(json.load(sys.stdin)).encode()
-    members = [*map(members_of, [*scipy_files(), saved(np.savez, **LAYERS)])]
-    for name, files in (samples() | {"members": members, "results": [results]}).items():
+    for name, files in samples().items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(files):
             (folder / name / f"sample-{number}").write_bytes(content)

@@ -37,12 +37,24 @@ def test_npy_versions(cli, version):
         (np.ones((3, 3), complex), "complex"),
         (np.array([None]), "pickled"),
         (np.array(["text"]), "expected numbers"),
+        (np.array(b"text"), "expected numbers"),
         (np.zeros(3, "f4,i4"), "structured"),
     ],
 )
 def test_npy_of_other_things(cli, array, message):
     np.save("a.npy", array)
     assert message in cli.refusal("gemm", "a.npy", "a.npy")
+
+
+def test_npy_headers_of_other_writers(cli):
+    def write(order):
+        header = b'{"shape":\t(2L,\n3L), "fortran_order": %s, "descr": "i8"}\n' % order
+        Path("a.npy").write_bytes(b"\x93NUMPY\1\0%c\0" % len(header) + header + VALUES.T.tobytes())
+
+    write(b"True")
+    np.testing.assert_array_equal(read(cli, "a.npy"), VALUES)
+    write(b"true")
+    assert "expected True or False" in cli.refusal("gemm", "a.npy", "a.npy")
 
 
 def test_npy_cut_short(cli):

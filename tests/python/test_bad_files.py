@@ -17,21 +17,13 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
+from onnx import helper, numpy_helper
 from PIL import Image
 
 import ferry
-from samples import VALUES, market_files, samples, saved
+from samples import VALUES, damaged, market_files, samples, saved
 
 BANNER = b"%%MatrixMarket matrix coordinate real general\n"
-
-
-def damaged(content, chance):
-    content = bytearray(content)
-    for _ in range(chance.choice([1, 1, 2, 5])):
-        at = chance.randrange(len(content) + 1)
-        filling = chance.choice([b"", b"\xff\xff", b"0", b"-", b"99", b"\n", chance.randbytes(1)])
-        content[at : at + chance.choice([0, 1, len(filling), 9])] = filling
-    return bytes(content)
 
 
 @pytest.mark.filterwarnings("ignore:.*above its diagonal")
@@ -118,6 +110,20 @@ def safetensors_of(header):
     return len(header).to_bytes(8, "little") + header
 
 
+def overlapping_tensors():
+    entry = b'"%d.weight":{"dtype":"F32","shape":[512,512],"data_offsets":[1,1048577]}'
+    first = b'"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},'
+    header = b"{" + first + b",".join(entry % i for i in range(9000)) + b"}"
+    return safetensors_of(header + b" " * (-len(header) % 8)) + bytes(1048577)
+
+
+def onnx_of_one_layer_repeated():
+    nodes = [helper.make_node("MatMul", [str(i), "w"], [str(i + 1)]) for i in range(10_001)]
+    x, y = (helper.make_tensor_value_info(name, 1, None) for name in ("0", "10001"))
+    weights = numpy_helper.from_array(np.ones((512, 512), np.float32), "w")
+    return helper.make_model(helper.make_graph(nodes, "g", [x], [y], [weights])).SerializeToString()
+
+
 def png_of_side(side):
     whole = saved(Image.new("L", (1, 1)).save, "png")
     header = b"IHDR" + side.to_bytes(4, "big") * 2 + whole[24:29]
@@ -145,6 +151,9 @@ CSR = {"format": np.bytes_("csr"), "shape": [1, 1], "indptr": [0, 1], "indices":
         ("gemm", lambda: b"\x93NUMPY\2\0\xff\xff\xff\xff{", "over the limit"),
         ("mlp", lambda: safetensors_of(b'{"a":' + b"[" * 10**7), "nested too deeply"),
         ("mlp", lambda: safetensors_of(b'{"a":[' + b"0," * 5 * 10**6), "more than 10000 tensors"),
+        ("mlp", overlapping_tensors, "belongs to two tensors"),
+        ("mlp", onnx_of_one_layer_repeated, "at most 10000 layers"),
+        ("gemm", lambda: BANNER.replace(b"real", b"complex") + b"9 2000000000 0", "more memory"),
         ("sobel", lambda: png_of_side(60_000), "60000 x 60000"),
     ],
 )

@@ -156,6 +156,14 @@ def test_scipy_npz(cli, layout, compressed):
     np.testing.assert_array_equal(loaded @ np.eye(18, dtype=np.float32), matrix.toarray())
 
 
+def test_scipy_npz_with_its_format_as_text_and_with_blocks_that_do_not_fit(cli):
+    members = {"format": "bsr", "indptr": [0, 1], "indices": [0], "data": [[[1.0, 2.0]]]}
+    np.savez("m.npz", shape=[1, 2], **members)
+    assert (ferry.SparseMatrix("m.npz") @ np.array([1.0, 10.0])).tolist() == [21]
+    np.savez("m.npz", shape=[1, 3], **members)
+    assert "blocks of 1 x 2 do not fill shape (1, 3)" in cli.refusal("spmv", "m.npz")
+
+
 def test_a_missing_file_is_the_usual_exception(cli):
     with pytest.raises(FileNotFoundError, match=r"absent\.mtx"):
         ferry.read_matrix_market("absent.mtx")

@@ -17,7 +17,7 @@ SAVERS = {
 }
 
 
-def save_onnx(*nodes, outputs=(-1,), **constants):
+def save_onnx(*nodes, outputs=(-1,), shape=("n", 3), opset=17, **constants):
     """Nodes are (operator, inputs, attributes). An input is "." or N: the last or Nth value."""
     names = ["x", *(f"v{i}" for i in range(len(nodes)))]
     graph = helper.make_graph(
@@ -31,14 +31,14 @@ def save_onnx(*nodes, outputs=(-1,), **constants):
             for i, (op, inputs, more) in enumerate(nodes)
         ],
         "test",
-        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["n", 3])],
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
         [
             helper.make_tensor_value_info(names[1:][i], onnx.TensorProto.FLOAT, None)
             for i in outputs
         ],
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
-    onnx.save(helper.make_model(graph), "m.onnx")
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), "m.onnx")
 
 
 @pytest.mark.parametrize("name", SAVERS)
@@ -130,6 +130,50 @@ def test_onnx_regressors_keep_a_row_per_sample(cli):
     np.testing.assert_array_equal(ferry.MLP.load("m.onnx")(X), X @ W.T)
 
 
+def softmax(values):
+    return np.exp(values) / np.exp(values).sum(-1, keepdims=True)
+
+
+def test_onnx_softmax_takes_the_default_axis_of_its_opset(cli):
+    nodes = ("MatMul", ".w", {}), ("Softmax", ".", {})
+    save_onnx(*nodes, shape=("n", 2, 3), opset=13, w=W.T)
+    np.testing.assert_allclose(ferry.MLP.load("m.onnx")(X[None]), softmax(X[None] @ W.T), rtol=1e-6)
+    save_onnx(*nodes, shape=("n", 2, 3), opset=12, w=W.T)
+    with pytest.raises(ValueError, match="softmax over the last axis"):
+        ferry.MLP.load("m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("batch", "target", "keeps_rows"),
+    [
+        ("n", [0, -1], True),
+        ("n", [-1, 2], True),
+        (1, [1, -1], True),
+        (1, [-1], True),
+        (2, [2, -1], True),
+        ("n", [-1], False),
+        ("n", [1, -1], False),
+        (1, [2, -1], False),
+    ],
+)
+def test_onnx_softmax_after_a_reshape(cli, batch, target, keeps_rows):
+    nodes = [("MatMul", ".w", {}), ("Constant", "", {"value_ints": target})]
+    save_onnx(*nodes, ("Reshape", "0.", {}), ("Softmax", ".", {}), shape=(batch, 3), w=W.T)
+    if keeps_rows:
+        np.testing.assert_allclose(ferry.MLP.load("m.onnx")(X), softmax(X @ W.T), rtol=1e-6)
+    else:
+        with pytest.raises(ValueError, match="one sample in each row"):
+            ferry.MLP.load("m.onnx")
+
+
+def test_onnx_constants_as_attributes_and_a_negative_axis(cli):
+    nodes = [("Flatten", ".", {"axis": -1}), ("MatMul", ".w", {})]
+    nodes += [("Constant", "", {"value_floats": B.tolist()}), ("Add", "1.", {})]
+    nodes += [("MatMul", ".v", {}), ("Constant", "", {"value_float": 7.0}), ("Add", "4.", {})]
+    save_onnx(*nodes, w=W.T, v=W)
+    np.testing.assert_array_equal(ferry.MLP.load("m.onnx")(X), (X @ W.T + B) @ W + 7)
+
+
 def save_with_external_data(folder, **fields):
     save_onnx(("Gemm", ".wb", {}), w=W.T, b=B)
     Path(folder).mkdir()
@@ -185,6 +229,24 @@ def test_bfloat16_safetensors(cli):
         length.to_bytes(8, "little") + stored[8:].replace(b"U16", b"BF16")
     )
     np.testing.assert_array_equal(ferry.MLP.load("m.safetensors")(X), X @ W.T)
+
+
+@pytest.mark.parametrize(
+    ("second", "size", "message"),
+    [
+        ('"b.weight":{"dtype":"F32","shape":[1,1],"data_offsets":[0,4]}', 4, "0 .* two tensors"),
+        ('"b.weight":{"dtype":"F32","shape":[1,1],"data_offsets":[8,12]}', 12, "4 .* no tensor"),
+        ('"__metadata__":{"format":"pt"}', 5, "byte 4 of the data belongs to no tensor"),
+        ('"a.weight":{"dtype":"F32","shape":[1,1],"data_offsets":[4,8]}', 8, "listed twice"),
+        ('"a.bias":{"dtype":"F32","shape":1,"data_offsets":[4,8]}', 8, "a list as its shape"),
+        ('"a.bias":{"dtype":"F32","shape":[1],"data_offsets":[4,8,8]}', 8, "two offsets"),
+    ],
+)
+def test_safetensors_that_break_the_format(cli, second, size, message):
+    header = '{"a.weight":{"dtype":"F32","shape":[1,1],"data_offsets":[0,4]},' + second + "}"
+    Path("m").write_bytes(len(header).to_bytes(8, "little") + header.encode() + bytes(size))
+    with pytest.raises(ValueError, match=message):
+        ferry.MLP.load("m")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include "ferry/distributed_files.hpp"
 #include "io/formats.hpp"
 #include "io/matrix_market_entries.hpp"
+#include "io/recognise.hpp"
 #include "workloads/spmv/csr_builder.hpp"
 
 namespace ferry::distributed {
@@ -99,7 +100,7 @@ class PlainFile {
     std::error_code reported_by_the_reader;
     if (!fs::is_regular_file(path, reported_by_the_reader)) return {};
     PlainFile plain(path);
-    if (plain.file_.peek() == 0x1f) return {};
+    if (plain.file_.peek() == formats::kGzipMagic[0]) return {};
     TextSource source(plain.reader({0, plain.size}));
     Lines lines(source);
     if (!formats::is_matrix_market(lines.ahead())) return {};
@@ -156,7 +157,7 @@ class PlainFile {
 Entries parse_own_stretch(const Ranks& ranks, const PlainFile& file, Warnings* warnings) {
   const Range stretch = file.stretch(ranks);
   const auto parse = [&](const Tally& before) {
-    TextSource source(file.reader(stretch));
+    TextSource source(file.reader(stretch), TextSource::of_later_line);
     return read_entries(file.header, source, before);
   };
   Entries own;

@@ -1,4 +1,4 @@
-#include "io/onnx_tensor.hpp"
+#include "io/onnx_constants.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -70,9 +70,7 @@ Array read_external(const onnx::TensorProto& tensor, const Spec& spec, const fs:
   return array;
 }
 
-}  // namespace
-
-Array read_onnx_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
+Array read_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
   Spec spec{type_of(tensor), {}};
   for (const std::int64_t length : tensor.dims()) spec.shape.push_back(length);
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL)
@@ -94,6 +92,52 @@ Array read_onnx_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
                : bytes_of(std::vector<std::uint16_t>(words.begin(), words.end()));
   }();
   return array_in(bytes, 0, bytes.size(), spec);
+}
+
+/// A Constant node may give a number, or a list of them, in place of a tensor.
+std::optional<Array> numbers_in(const onnx::AttributeProto& value) {
+  const auto copy = []<class T>(const T* numbers, const Dims& shape) {
+    return convert(ConstView(numbers, shape), dtype_of<T>());
+  };
+  const float real = value.f();
+  if (value.name() == "value_float") return copy(&real, {});
+  if (value.name() == "value_floats") return copy(value.floats().data(), {value.floats_size()});
+  if (value.name() == "value_ints") return copy(value.ints().data(), {value.ints_size()});
+  return {};
+}
+
+}  // namespace
+
+OnnxConstants::OnnxConstants(const onnx::GraphProto& graph, fs::path model)
+    : model_(std::move(model)) {
+  for (const onnx::TensorProto& tensor : graph.initializer()) {
+    by_name_[tensor.name()] = std::make_shared<Constant>(&tensor);
+  }
+}
+
+bool OnnxConstants::add(const onnx::NodeProto& node) {
+  // Exporters write a constant that two layers share as an Identity of the first.
+  if (node.op_type() == "Identity" && node.input_size() == 1 && contains(node.input(0))) {
+    by_name_[node.output(0)] = by_name_[node.input(0)];
+    return true;
+  }
+  if (node.op_type() != "Constant" || node.attribute_size() != 1) return false;
+  const onnx::AttributeProto& value = node.attribute(0);
+  const std::optional<Array> numbers = numbers_in(value);
+  if (!numbers && value.name() != "value") return false;
+  by_name_[node.output(0)] = std::make_shared<Constant>(&value.t(), numbers);
+  return true;
+}
+
+Array OnnxConstants::input_of(const onnx::NodeProto& node, int input) const {
+  const auto found = input < node.input_size() ? by_name_.find(node.input(input)) : by_name_.end();
+  if (found == by_name_.end()) fail("expected a constant as input {}", input);
+  Constant& constant = *found->second;
+  if (!constant.array) {
+    constant.array = within("tensor " + shown(found->first),
+                            [&] { return read_tensor(*constant.tensor, model_); });
+  }
+  return *constant.array;
 }
 
 }  // namespace ferry::formats
