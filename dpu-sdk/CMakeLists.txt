@@ -40,8 +40,9 @@ compile_as_one_unit(dpu)
 target_include_directories(dpu PUBLIC host/include)
 target_link_libraries(dpu PRIVATE dpu_common ${CMAKE_DL_LIBS} Boost::context TBB::tbb)
 target_link_options(dpu PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/host/exports.map)
-# AddressSanitizer loses track of the stack when fibers switch.
-set_source_files_properties(emulator/launch.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=address)
+# These sanitizers lose track of the stack when fibers switch.
+set_source_files_properties(emulator/launch.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=address,thread)
 
 # The compiler
 

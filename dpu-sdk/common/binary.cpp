@@ -9,13 +9,31 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "common/hardware.hpp"
+
 namespace dpusdk {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, address, size)
+using Json = nlohmann::json;
+
+// nlohmann::json finds these two by their names.
+static void to_json(Json& json, const Region& region) {
+  json = {{"address", region.address}, {"size", region.size}};
+}
+
+/// It must lie in WRAM or in MRAM.
+static void from_json(const Json& json, Region& region) {
+  const auto number = [&](const char* key) {
+    return std::min<std::uint64_t>(json.at(key).get_ref<const std::uint64_t&>(), kCodeBase);
+  };
+  const std::uint64_t address = number("address");
+  const std::uint64_t size = number("size");
+  if (address + size > (address < kMramBase ? kWramBytes : kMramBase + kMramBytes)) {
+    throw std::invalid_argument("the binary has a symbol or a segment outside the DPU's memories");
+  }
+  region = {static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(size)};
+}
 
 namespace {
-
-using Json = nlohmann::json;
 
 struct Header {
   std::array<char, 8> magic{'F', 'E', 'R', 'R', 'Y', 'D', 'P', 'U'};
@@ -34,6 +52,36 @@ Json pack(const Segment& segment) {
 
 Segment unpack(const Json& segment) {
   return {segment.at("region"), segment.at("data").get_binary()};
+}
+
+/// The emulator relies on these.
+void require_loadable(const Binary& binary) {
+  const auto is_in_wram = [](const Region& region) { return region.address < kMramBase; };
+  if (binary.stacks.empty() || binary.stacks.size() > kMaxTasklets) {
+    throw std::invalid_argument(fmt::format("the binary has {} tasklets", binary.stacks.size()));
+  }
+  const auto rate = binary.symbols.find(kClockRateSymbol);
+  if (!std::ranges::all_of(binary.stacks, is_in_wram) || !is_in_wram(binary.wram.region) ||
+      is_in_wram(binary.mram.region) ||
+      (rate != binary.symbols.end() && !is_in_wram(rate->second))) {
+    throw std::invalid_argument("the binary has a stack or variables in the wrong memory");
+  }
+}
+
+Binary parse(std::span<const std::uint8_t> body) try {
+  const Json fields = Json::from_cbor(body.data(), body.data() + body.size());
+  if (const std::string machine = fields.at("machine"); machine != DPU_SDK_MACHINE) {
+    throw std::invalid_argument(
+        fmt::format("the binary was built on {}, and this is {}", machine, DPU_SDK_MACHINE));
+  }
+  return {.stacks = fields.at("stacks"),
+          .symbols = fields.at("symbols"),
+          .wram = unpack(fields.at("wram")),
+          .mram = unpack(fields.at("mram")),
+          .sites = fields.at("sites"),
+          .code = fields.at("code").get_binary()};
+} catch (const Json::exception& reason) {
+  throw std::invalid_argument(fmt::format("the binary is malformed: {}", reason.what()));
 }
 
 }  // namespace
@@ -68,17 +116,9 @@ Binary decode(std::span<const std::uint8_t> file) {
   if (header.checksum != checksum_of(body)) {
     throw std::invalid_argument("the binary is damaged or cut short");
   }
-  const Json fields = Json::from_cbor(body.data(), body.data() + body.size());
-  if (const std::string machine = fields.at("machine"); machine != DPU_SDK_MACHINE) {
-    throw std::invalid_argument(
-        fmt::format("the binary was built on {}, and this is {}", machine, DPU_SDK_MACHINE));
-  }
-  return {.stacks = fields.at("stacks"),
-          .symbols = fields.at("symbols"),
-          .wram = unpack(fields.at("wram")),
-          .mram = unpack(fields.at("mram")),
-          .sites = fields.at("sites"),
-          .code = fields.at("code").get_binary()};
+  Binary binary = parse(body);
+  require_loadable(binary);
+  return binary;
 }
 
 Bytes read_file(const std::string& path) {

@@ -23,6 +23,9 @@ struct Segment {
   Bytes data;
 };
 
+/// The variable in which loading puts the clock's rate.
+inline constexpr const char* kClockRateSymbol = "CLOCKS_PER_SEC";
+
 /// A linked DPU program. docs/dpu-sdk.md describes its file.
 struct Binary {
   /// One for each tasklet.

@@ -40,14 +40,19 @@ Dpu::~Dpu() {
   spare_memories.list.push_back(std::move(memory_));
 }
 
+void Dpu::set_variables(const Binary& binary) const {
+  initialise(wram(), binary.wram);
+  initialise(mram(), binary.mram);
+  if (const auto rate = binary.symbols.find(kClockRateSymbol); rate != binary.symbols.end()) {
+    const auto hertz = static_cast<std::uint32_t>(model::kClockHertz);
+    std::memcpy(wram().data() + rate->second.address, &hertz,
+                std::min<std::size_t>(sizeof hertz, rate->second.size));
+  }
+}
+
 void Dpu::load(std::shared_ptr<const Program> next) {
   program = std::move(next);
-  initialise(wram(), program->binary().wram);
-  initialise(mram(), program->binary().mram);
-  if (const Region* rate = program->find("CLOCKS_PER_SEC")) {
-    const auto hertz = static_cast<std::uint32_t>(model::kClockHertz);
-    std::memcpy(&wram()[rate->address], &hertz, sizeof hertz);
-  }
+  set_variables(program->binary());
   log.clear();
   has_faulted = false;
 }

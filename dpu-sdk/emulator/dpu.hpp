@@ -20,7 +20,8 @@ class Dpu {
   [[nodiscard]] std::span<std::uint8_t> wram() const { return memory_->bytes().first(kWramBytes); }
   [[nodiscard]] std::span<std::uint8_t> mram() const { return memory_->bytes().last(kMramBytes); }
 
-  /// Sets the program's variables. The rest of both memories keeps its contents.
+  /// The rest of both memories keeps its contents.
+  void set_variables(const Binary& binary) const;
   void load(std::shared_ptr<const Program> next);
 
   std::shared_ptr<const Program> program;

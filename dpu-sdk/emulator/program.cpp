@@ -44,7 +44,9 @@ Program::Program(Binary binary)
     : binary_(std::move(binary)),
       code_file_(file_in_memory(binary_.code), std::fclose),
       library_(load_library(code_file_.get()), dlclose),
-      entry_(reinterpret_cast<void (*)(Context*)>(dlsym(library_.get(), kEntryName))) {}
+      entry_(reinterpret_cast<void (*)(Context*)>(dlsym(library_.get(), kEntryName))) {
+  if (entry_ == nullptr) throw std::invalid_argument("the binary's code has no entry point");
+}
 
 const Region* Program::find(const std::string& symbol) const {
   const auto found = binary_.symbols.find(symbol);

@@ -1,6 +1,7 @@
 import pytest
 
 from dpu_tools import SOURCES, STRICT
+from samples import dpu_binary, dpu_fields, region
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,23 @@ def host(tools):
 )
 def test_the_c_interface(host, case):
     host.shell(f"./host-c {case}")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"stacks": [region(16, 8)] * 25}, "has 25 tasklets"),
+        ({"stacks": [region(65528, 16)]}, "outside the DPU's memories"),
+        ({"wram": {"region": region(1 << 27, 1 << 20), "data": b""}}, "in the wrong memory"),
+        ({"symbols": {"CLOCKS_PER_SEC": region(1 << 27, 4)}}, "in the wrong memory"),
+        ({"sites": 3}, "is malformed"),
+    ],
+)
+def test_a_malformed_binary_is_refused(tools, changes, message):
+    (tools.folder / "malformed").write_bytes(dpu_binary(dpu_fields(**changes)))
+    error = tools.shell("./run-c malformed 1 1", status=1).stderr
+    assert "invalid DPU binary: malformed: " in error
+    assert message in error
 
 
 def test_transfers_and_logs(host):
