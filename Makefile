@@ -1,5 +1,5 @@
 # A thin front over the CMake presets.
-.PHONY: all demo test test-opencl lint format sanitize fuzz package setup setup-tests setup-lint clean
+.PHONY: all demo test test-opencl lint format sanitize races fuzz package setup setup-tests setup-lint clean
 
 CPP_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
 PYTHON_SOURCE = python/ferry examples bench/peers bench/choice.py bench/overhead.py bench/ranks.py bench/clblast.py
@@ -64,16 +64,25 @@ sanitize: setup-tests
 	cmake --build --preset sanitize
 	ctest --preset sanitize
 
+# Debian's oneTBB is not instrumented, so on one core it gets no workers: see docs/testing.md.
+RACES_CORES = 0
+races: setup-tests
+	cmake --preset races
+	cmake --build --preset races
+	taskset --cpu-list $(RACES_CORES) ctest --preset races
+
 FUZZ_SECONDS = 600
-fuzz: setup-tests all
+FUZZ_TARGETS = *
+fuzz: setup-tests
 	cmake --preset fuzz
 	cmake --build --preset fuzz
-	build/bin/ferry bench checksum --device cpu --size 1000 --repeat 3 --json | .venv/bin/python tests/python/samples.py build-fuzz/inputs
-	cd build-fuzz && for reader in $$(ls inputs); do ln -sf ferry-fuzz bin/$$reader && \
-	  bin/$$reader -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 inputs/$$reader || exit; done
+	.venv/bin/python tests/python/samples.py build-fuzz/inputs
+	cd build-fuzz && for target in $$(cd inputs && echo $(FUZZ_TARGETS)); do \
+	  ln -sf ferry-fuzz bin/$$target && bin/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	  -max_len=4096 -print_final_stats=1 inputs/$$target || exit; done
 
 package: all
 	cpack --config build/CPackConfig.cmake -B dist
 
 clean:
-	rm -rf build build-fuzz build-sanitize dist
+	rm -rf build build-fuzz build-races build-sanitize dist

@@ -23,10 +23,7 @@ target_link_libraries(posing-gpu PRIVATE ferry_internal)
 set_target_properties(posing-gpu PROPERTIES
   PREFIX "" OUTPUT_NAME ferry-cuda LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-backends/gpu)
 
-# Only Clang can link it: see the `fuzz` preset.
-add_executable(ferry-fuzz EXCLUDE_FROM_ALL fuzz/readers.cpp)
-target_link_libraries(ferry-fuzz PRIVATE ferry_internal PkgConfig::zip)
-target_link_options(ferry-fuzz PRIVATE -fsanitize=fuzzer)
+add_subdirectory(fuzz)
 
 if(TARGET ferry-opencl)
   add_library(posing-opencl MODULE posing_opencl.cpp)

@@ -1,26 +1,11 @@
-// A libFuzzer target for each reader. The name that the program is run by picks one.
-
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zip.h>
-
-#include <cstdlib>
-#include <map>
 
 #include "ferry/ferry.hpp"
 #include "io/formats.hpp"
+#include "targets.hpp"
 
+namespace ferry::fuzz {
 namespace {
-
-using namespace ferry;
-
-std::string as_file(std::string_view bytes) {
-  static const int descriptor = memfd_create("input", 0);
-  if (ftruncate(descriptor, 0) != 0 ||
-      pwrite(descriptor, bytes.data(), bytes.size(), 0) != std::ssize(bytes))
-    std::abort();
-  return fmt::format("/proc/self/fd/{}", descriptor);
-}
 
 Array as_array(std::string_view bytes) {
   return convert(
@@ -68,45 +53,36 @@ void use(const Model& model) {
   }
 }
 
-using Reader = void (*)(std::string_view);
-
-Reader reader_called(const std::string& name) {
-  static const std::map<std::string, Reader> kReaders{
-      {"matrix", [](auto bytes) { use(read_sparse(as_file(bytes))); }},
-      {"array",
-       [](auto bytes) {
-         use(formats::parse_array(bytes.starts_with('\3') ? "a.out" : "a", as_array(bytes),
-                                  nullptr));
-       }},
-      {"model", [](auto bytes) { use(formats::parse_model(as_file(bytes), as_array(bytes), {})); }},
-      {"members",
-       [](auto bytes) {
-         const std::string path = as_file(as_archive(bytes));
-         bytes.find("weight") != bytes.npos ? use(read_model(path)) : use(read_sparse(path));
-       }},
-      {"image", [](auto bytes) { use(read_image(as_file(bytes))); }},
-      {"results", [](auto bytes) {
-         const std::string path = as_file(bytes);
-         to_table(compare_benchmarks(path, path, 0.05));
-       }}};
-  return kReaders.at(name);
-}
+bool reads(const auto& read) { return takes<InputError, std::bad_alloc>(read); }
 
 }  // namespace
 
-/// Sizes that a file may rightly claim would take the time; they fail as on a small machine.
-extern "C" const char* __asan_default_options() {
-  return "allocator_may_return_null=1:max_allocation_size_mb=32";
+bool matrix(std::string_view bytes) {
+  return reads([&] { use(read_sparse(as_file(bytes))); });
 }
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  static const Reader reader = reader_called(program_invocation_short_name);
-  try {
-    reader({reinterpret_cast<const char*>(data), size});
-  } catch (const InputError&) {
-    return 0;
-  } catch (const std::bad_alloc&) {
-    return 0;
-  }
-  return 0;
+bool array(std::string_view bytes) {
+  const char* name = bytes.starts_with('\3') ? "a.out" : bytes.starts_with('\4') ? "a.bin" : "a";
+  return reads([&] { use(formats::parse_array(name, as_array(bytes), nullptr)); });
 }
+
+bool model(std::string_view bytes) {
+  return reads([&] { use(formats::parse_model(as_file(bytes), as_array(bytes), {})); });
+}
+
+bool members(std::string_view bytes) {
+  const std::string path = as_file(as_archive(bytes));
+  return reads(
+      [&] { bytes.find("weight") != bytes.npos ? use(read_model(path)) : use(read_sparse(path)); });
+}
+
+bool image(std::string_view bytes) {
+  return reads([&] { use(read_image(as_file(bytes))); });
+}
+
+bool results(std::string_view bytes) {
+  const std::string path = as_file(bytes);
+  return reads([&] { to_table(compare_benchmarks(path, path, 0.05)); });
+}
+
+}  // namespace ferry::fuzz
