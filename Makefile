@@ -2,7 +2,7 @@
 .PHONY: all demo test test-opencl lint format sanitize races fuzz package setup setup-tests setup-lint clean
 
 CPP_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
-PYTHON_SOURCE = python/ferry examples bench/peers bench/choice.py bench/overhead.py bench/ranks.py bench/clblast.py
+PYTHON_SOURCE = python/ferry examples bench/peers bench/choice.py bench/overhead.py bench/ranks.py bench/clblast.py bench/soak.py
 
 all:
 	cmake --preset release
