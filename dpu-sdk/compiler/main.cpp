@@ -77,7 +77,11 @@ void run_front_end(const Options& options, const Words& files) {
 void write_file(const std::string& path, const Bytes& bytes) {
   std::ofstream file(path);
   file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-  if (!file.flush()) throw std::system_error(errno, std::generic_category(), path);
+  if (file.flush()) return;
+  const int reason = errno;
+  // `make` would take a part of a binary for an up-to-date one.
+  if (file.is_open() && fs::is_regular_file(fs::symlink_status(path))) fs::remove(path);
+  throw std::system_error(reason, std::generic_category(), path);
 }
 
 void build_program(const Options& options) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "ferry/array.hpp"
+#include "io/words.hpp"
 #include "runtime/fail.hpp"
 
 namespace ferry {
@@ -56,10 +57,5 @@ auto within(std::string_view place, const Work& work) {
     fail("{}: {}", place, error.what());
   }
 }
-
-/// Text from a file, made short and printable for a one-line message.
-std::string printable(std::string_view text, std::size_t longest);
-/// The same in quotes.
-std::string shown(std::string_view text);
 
 }  // namespace ferry

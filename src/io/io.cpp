@@ -2,7 +2,6 @@
 
 #include "ferry/io.hpp"
 
-#include <cctype>
 #include <utility>
 
 #include "io/formats.hpp"
@@ -16,11 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 using formats::refuse;
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(letter & 0xff));
-  return extension;
-}
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().native()); }
 
 template <class Write>
 void write_file(const fs::path& path, const Write& write) {
@@ -30,22 +25,6 @@ void write_file(const fs::path& path, const Write& write) {
 }
 
 }  // namespace
-
-void formats::require_length(std::int64_t offset, std::int64_t length, const Spec& spec) {
-  const auto needed = static_cast<std::uint64_t>(element_count(spec.shape)) * size_of(spec.dtype);
-  if (std::cmp_not_equal(length, needed)) {
-    fail("byte {}: {} of shape {} takes {} bytes, found {}", offset, name_of(spec.dtype),
-         to_string(spec.shape), needed, length);
-  }
-}
-
-Array formats::array_in(const Array& bytes, std::int64_t offset, std::int64_t length,
-                        const Spec& spec) {
-  require_length(offset, length, spec);
-  const View view(bytes.slice(0, offset, length).data, spec.dtype, spec.shape,
-                  dense_strides(spec.shape));
-  return offset % size_of(spec.dtype) == 0 ? Array(bytes, view) : convert(view, spec.dtype);
-}
 
 Array read_bytes(const fs::path& path) { return InputFile(path).read_rest(); }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <limits>
 #include <vector>
 
@@ -12,12 +11,6 @@ namespace ferry::formats {
 namespace {
 
 using namespace market;
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(letter & 0xff));
-  return lower;
-}
 
 void read_banner(Lines& lines, Header& header) {
   lines.next('\n');

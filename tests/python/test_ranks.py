@@ -230,6 +230,7 @@ def test_a_result_larger_than_one_band_and_a_stack(cli, rng):
     [
         lambda lines: [*lines[:150], "1 x 1\n", *lines[151:290], "0 0 0\n", *lines[291:]],
         lambda lines: lines[:-1],
+        lambda lines: [*lines[:2], "\ufeff", *lines[2:]],
         lambda lines: lines + lines[2:200],
     ],
 )
@@ -237,7 +238,7 @@ def test_a_bad_matrix_gets_the_message_of_one_process(cli, rng, damage):
     write_entries(rng, 50, 50, 300)
     Path("a.mtx").write_text("".join(damage(Path("a.mtx").read_text().splitlines(keepends=True))))
     message = refusal(cli, mpirun(3), "spmv", "a.mtx", "-o", "y.npy")
-    assert message.removesuffix(" (on rank 1)") == cli.refusal("spmv", "a.mtx").strip()
+    assert message.partition(" (on rank")[0] == cli.refusal("spmv", "a.mtx").strip()
 
 
 def test_refusals(cli, rng):
@@ -276,6 +277,20 @@ def test_a_bad_file_among_many_is_reported_once_and_the_rest_are_finished(cli, r
     done = cli.run("checksum", "missing", "good", "--quiet", through=mpirun(3), status=2)
     assert done.stdout == f"{200_000:08x}  good\n"
     assert errors(done) == ["ferry: missing: cannot open: No such file or directory"]
+
+
+def test_a_bad_image_among_many(cli, rng):
+    image = rng.integers(0, 60, (300, 50), np.uint8)
+    for name in "abcd":
+        ferry.write_image(f"{name}.png", image)
+    Path("c.png").write_bytes(Path("c.png").read_bytes()[:-99])
+    Path("out").mkdir()
+    done = cli.run("sobel", ".", "-o", "out", "--quiet", through=mpirun(3), status=2)
+    assert len(errors(done)) == 1
+    assert "c.png: byte" in errors(done)[0]
+    assert sorted(path.name[0] for path in Path("out").iterdir()) == ["a", "b", "d"]
+    for path in Path("out").iterdir():
+        assert np.array_equal(ferry.read_image(path), expected.sobel(image))
 
 
 def test_bench(cli, rng):

@@ -1,4 +1,4 @@
-#include <sched.h>
+// How ranks learn of one another's failures.
 
 #include <bit>
 #include <limits>
@@ -47,16 +47,6 @@ struct Failure {
     }
   }
 };
-
-int count_gpus() {
-  for (int count = 0;; ++count) {
-    try {
-      static_cast<void>(Device(fmt::format("cuda:{}", count)));
-    } catch (const Error&) {
-      return count;
-    }
-  }
-}
 
 }  // namespace
 
@@ -127,26 +117,6 @@ void Ranks::run(const std::function<void()>& work) const {
   // On its way here, a shared failure may have been given a fuller message.
   if (failure && state.shared_failure) std::rethrow_exception(failure);
   if (failure || state.depth == 0) state.vote(kNextCall, ~std::uint64_t{0}, failure);
-}
-
-Device Ranks::local_device(std::string_view name) const {
-  return together([&] {
-    const bool wants_gpu = name == "auto" || name == "cuda";
-    const int place = sharers_of(*this, wants_gpu ? "a GPU" : "").place;
-    const int gpus = wants_gpu ? count_gpus() : 0;
-    if (gpus > 0) return Device(fmt::format("cuda:{}", place % gpus));
-    return Device(name == "auto" ? "cpu" : name);
-  });
-}
-
-int Ranks::local_threads() const {
-  return together([&] {
-    // Room for 16,384 cores.
-    std::array<cpu_set_t, 16> cores{};
-    sched_getaffinity(0, sizeof cores, cores.data());
-    const Sharers sharers = sharers_of(*this, {reinterpret_cast<char*>(&cores), sizeof cores});
-    return std::max(1, CPU_COUNT_S(sizeof cores, cores.data()) / sharers.count);
-  });
 }
 
 }  // namespace ferry::distributed
