@@ -1,9 +1,10 @@
 #include <png.h>
-#include <unistd.h>
 
 #include <cstring>
 
 #include "io/png.hpp"
+#include "io/png_stored.hpp"
+#include "runtime/host_memory.hpp"
 
 namespace ferry::formats {
 namespace {
@@ -20,7 +21,7 @@ void require_plausible(std::int64_t width, std::int64_t height) {
 
 /// The system would grant more, and end the process once it was used.
 Array allocate_pixels(std::int64_t height, std::int64_t row_bytes) {
-  if (height * row_bytes > sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2) {
+  if (height * row_bytes > host_memory_bytes() / 2) {
     fail("its pixels take {} bytes, over half of this machine's memory", height * row_bytes);
   }
   return Array({DType::u8, {height, row_bytes}});
@@ -43,12 +44,14 @@ void to_gray(const std::uint8_t* rgb, std::uint8_t* gray, std::int64_t width) {
 class PngReader::Decoder {
  public:
   Decoder(InputFile file, std::string head)
-      : file_(std::move(file)),
-        head_(std::move(head)),
-        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning)),
+      : file_(std::move(file), std::move(head)),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, &file_, on_error, on_warning)),
         info_(png_create_info_struct(png_)) {
-    if (info_ == nullptr) throw std::bad_alloc();
-    png_set_read_fn(png_, this, on_read);
+    if (info_ == nullptr) {
+      png_destroy_read_struct(&png_, nullptr, nullptr);
+      throw std::bad_alloc();
+    }
+    png_set_read_fn(png_, &file_, on_read);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     // Only pixels matter here, so no other chunk is parsed or inflated.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
@@ -67,6 +70,8 @@ class PngReader::Decoder {
       fail("the header claims {} x {} pixels, more than {} bytes can hold", width_, height_,
            file_bytes);
     }
+    // The pixel data has been checked when it arrives.
+    png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_NO_CHANGE);
     png_set_expand(png_);
     png_set_strip_16(png_);
     png_set_strip_alpha(png_);
@@ -94,36 +99,32 @@ class PngReader::Decoder {
       } else if (samples != gray) {
         std::memcpy(gray, samples, width_);
       }
-      if (next_row_ + 1 == height_) png_read_end(png_, nullptr);
+      if (next_row_ + 1 == height_) read_end();
     }
   }
 
  private:
+  void read_end() {
+    png_set_crc_action(png_, PNG_CRC_DEFAULT, PNG_CRC_NO_CHANGE);
+    png_read_end(png_, nullptr);
+  }
+
   [[nodiscard]] std::uint8_t* samples_of(std::int64_t y) const {
     return samples_->as<std::uint8_t>() + y % samples_->shape[0] * samples_->shape[1];
   }
 
   static void on_error(png_structp png, const char* message) {
-    fail("byte {}: {}", static_cast<Decoder*>(png_get_error_ptr(png))->offset_, message);
+    static_cast<StoredPng*>(png_get_error_ptr(png))->refuse(message);
   }
 
-  /// libpng only warns of a wrong Adler-32 that it meets after the last row.
-  static void on_warning(png_structp png, const char* message) {
-    if (std::string_view(message).ends_with("incorrect data check")) on_error(png, message);
-  }
+  /// libpng would print them. They concern nothing that changes a pixel.
+  static void on_warning(png_structp /*png*/, const char* /*message*/) {}
 
   static void on_read(png_structp png, std::uint8_t* to, std::size_t count) {
-    auto& self = *static_cast<Decoder*>(png_get_io_ptr(png));
-    const std::size_t end = self.offset_ + count;
-    const std::size_t kept = self.head_.copy(reinterpret_cast<char*>(to), count,
-                                             std::min(self.offset_, self.head_.size()));
-    self.offset_ += kept + self.file_.read(to + kept, count - kept);
-    if (self.offset_ < end) fail("byte {}: the PNG is cut short", self.offset_);
+    static_cast<StoredPng*>(png_get_io_ptr(png))->read({to, count});
   }
 
-  InputFile file_;
-  std::string head_;
-  std::size_t offset_ = 0;
+  StoredPng file_;
   png_structp png_;
   png_infop info_;
   std::int64_t width_ = 0;

@@ -11,19 +11,24 @@ import expected
 import ferry
 
 
-def png(width, height, depth, colour, rows, *chunks, interlaced=False, damage=0):
+def chunk(kind, data):
+    return struct.pack(f">I4s{len(data)}sI", len(data), kind, data, zlib.crc32(kind + data))
+
+
+def png(width, height, depth, colour, rows, *chunks, interlaced=False, pack=zlib.compress, step=0):
     """A PNG whose data, already filtered, is split over many chunks."""
-
-    def chunk(kind, data):
-        return struct.pack(f">I4s{len(data)}sI", len(data), kind, data, zlib.crc32(kind + data))
-
     header = struct.pack(">II5B", width, height, depth, colour, 0, 0, interlaced)
-    data = bytearray(zlib.compress(rows))
-    data[-1] ^= damage
-    step = 7 + len(data) // 20
+    data = pack(rows)
+    step = step or 7 + len(data) // 20
     pieces = [(b"IDAT", data[at : at + step]) for at in range(0, len(data), step)]
     every = [(b"IHDR", header), *chunks, (b"IDAT", b""), *pieces, (b"IEND", b"")]
     return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in every)
+
+
+def flipped(data, at):
+    changed = bytearray(data)
+    changed[at] ^= 1
+    return bytes(changed)
 
 
 def filtered_rows(samples, depth):
@@ -128,16 +133,65 @@ def test_flat_images_read_back(cli, value):
     assert Path("a.png").stat().st_size < 10_000
 
 
+def deflated(level, window=15, strategy=zlib.Z_DEFAULT_STRATEGY, **more):
+    def pack(rows):
+        packer = zlib.compressobj(level, wbits=window, strategy=strategy, **more)
+        half = len(rows) // 2
+        flushed = packer.compress(rows[:half]) + packer.flush(zlib.Z_SYNC_FLUSH)
+        return flushed + packer.compress(rows[half:]) + packer.flush()
+
+    return pack
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        deflated(0),
+        deflated(1, 9),
+        deflated(9),
+        deflated(6, strategy=zlib.Z_FIXED),
+        deflated(6, strategy=zlib.Z_HUFFMAN_ONLY),
+        lambda rows: zlib.compress(rows + bytes(300_000)),
+        lambda rows: zlib.compress(rows) + bytes(99),
+    ],
+)
+def test_every_way_of_deflating(cli, rng, pack):
+    # Rows of 255 bytes end just at, before and after the 65,535 of a stored block, and four such.
+    for height, step in [(3, 1), (256, 3), (257, 8192), (258, 0), (1028, 10**6), (2100, 65_537)]:
+        pixels = rng.integers(0, 9, (height, 254), np.uint8).repeat(2, 0)[:height]
+        rows = np.pad(pixels, ((0, 0), (1, 0))).tobytes()
+        Path("a.png").write_bytes(png(254, height, 8, GRAY, rows, pack=pack, step=step))
+        np.testing.assert_array_equal(ferry.read_image("a.png"), pixels)
+
+
 def test_damaged_png(cli, rng):
     ferry.write_image("a.png", rng.integers(0, 256, (5, 5), np.uint8))
     whole = Path("a.png").read_bytes()
-    short = png(5, 5, 8, GRAY, bytes(6 * 4))
-    flipped = whole[:50] + bytes([whole[50] ^ 1]) + whole[51:]
-    wrong_sum = png(5, 5, 8, GRAY, rng.integers(0, 5, 30, np.uint8).tobytes(), damage=1)
-    for content in [short, wrong_sum, flipped, *(whole[:length] for length in range(len(whole)))]:
-        Path("a.png").write_bytes(content)
-        with pytest.raises(ValueError, match=r"a\.png: "):
-            ferry.read_image("a.png")
+    for at in range(len(whole)):
+        for content in whole[:at], flipped(whole, at):
+            Path("a.png").write_bytes(content)
+            with pytest.raises(ValueError, match=r"a\.png: "):
+                ferry.read_image("a.png")
+
+
+@pytest.mark.parametrize("height", [5, 3000])
+@pytest.mark.parametrize(
+    ("pack", "message"),
+    [
+        (lambda rows: zlib.compress(rows[:-1]), "Not enough image data"),
+        (lambda rows: zlib.compress(rows[:-300] + b"\5" + rows[-299:]), "filter"),
+        (lambda rows: zlib.compress(rows)[:-1], "cut short"),
+        (lambda rows: flipped(zlib.compress(rows), -1), "incorrect data check"),
+        (lambda rows: flipped(zlib.compress(rows, 0), -9), "incorrect data check"),
+        (lambda rows: flipped(zlib.compress(rows, 0), 3), "damaged"),
+        (deflated(6, zdict=b"preset"), "damaged"),
+    ],
+)
+def test_damaged_pixel_data_under_right_crcs(cli, rng, height, pack, message):
+    rows = rng.integers(0, 5, (height, 300), np.uint8).tobytes()
+    Path("a.png").write_bytes(png(299, height, 8, GRAY, rows, pack=pack))
+    assert message in cli.refusal("sobel", "a.png")
+    assert not Path("a.sobel.png").exists()
 
 
 def test_a_jpeg_is_named(cli):
