@@ -62,7 +62,8 @@ Array formats::parse_array(const fs::path& path, const Array& bytes, Warnings* w
       return formats::read_matrix_market_dense(lines, source, warnings);
     }
     // Without its banner, a Matrix Market file would read as a different matrix.
-    if (extension == ".mtx") refuse(lines.ahead(), "a %%MatrixMarket banner on line 1");
+    if ((extension == ".gz" ? extension_of(path.stem()) : extension) == ".mtx")
+      refuse(lines.ahead(), "a %%MatrixMarket banner on line 1");
     if (formats::recognise(lines.ahead()))
       refuse(lines.ahead(), "an array as .npy, Matrix Market or text");
     return formats::read_text(lines);

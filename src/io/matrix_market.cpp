@@ -14,7 +14,9 @@ using namespace market;
 
 void read_banner(Lines& lines, Header& header) {
   lines.next('\n');
-  lines.word();
+  if (const std::string_view name = lines.word(); !lower_case(name).ends_with("%matrixmarket")) {
+    lines.fail("expected a blank after %%MatrixMarket, found {}", shown(name));
+  }
   const auto keyword = [&](std::string_view what, std::initializer_list<std::string_view> known) {
     std::string word = lower_case(lines.word());
     if (word == "vector") lines.fail("vector Matrix Market files are not supported");

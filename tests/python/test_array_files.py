@@ -1,3 +1,5 @@
+import gzip
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +84,22 @@ def test_outputs_read_back_exactly(cli, rng, name, load):
     cli.run("gemm", "a.npy", "identity.npy", "-o", name)
     np.testing.assert_array_equal(load(name), array)
     np.testing.assert_array_equal(read(cli, name), array)
+
+
+def test_extensions_in_upper_case(cli):
+    Path("m.MTX").write_text("%%MatrixMarket matrix array real general\n2 2\n2\n0\n0\n2\n")
+    np.array([1.5, 2], "<f4").tofile("x.BIN")
+    names = ["x.BIN", "x.OUT", "x.NPY", "x.MTX", "x.TXT"]
+    for source, target in pairwise(names):
+        cli.run("spmv", "m.MTX", source, "-o", target)
+    assert np.load("x.NPY").tolist() == [6, 8]
+    assert Path("x.TXT").read_text() == "24\n32\n"
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.mtx", bytes), ("a.MTX.gz", gzip.compress)])
+def test_entries_without_their_banner_are_not_taken_for_text(cli, name, pack):
+    Path(name).write_bytes(pack(b"3 3 2\n1 1 5\n2 2 6\n"))
+    assert "a matrix without its banner" in cli.refusal("gemm", name, name)
 
 
 def test_parboil_vectors(cli):

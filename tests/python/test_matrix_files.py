@@ -28,6 +28,7 @@ def read(content):
         CLEAN.upper(),
         CLEAN[1:],
         CLEAN[:-1],
+        "\n \t" + CLEAN,
         "\ufeff" + CLEAN.replace("note", "caf\u00e9"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -39,7 +40,7 @@ def read(content):
         gzip.compress(CLEAN.encode(), mtime=0),
         gzip.compress(CLEAN[:70].encode(), mtime=0) + gzip.compress(CLEAN[70:].encode(), mtime=0),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_forms_of_one_matrix(cli, content):
     matrix = read(content)
@@ -58,12 +59,24 @@ def test_forms_of_one_matrix(cli, content):
         ("coordinate complex hermitian", "2 2 2\n1 1 1 0\n2 1 2 3", [[1, 2 - 3j], [2 + 3j, 0]]),
         ("coordinate complex symmetric", "2 2 1\n2 1 2 3", [[0, 2 + 3j], [2 + 3j, 0]]),
         ("array complex general", "1 2\n1 2\n3 -4", [[1 + 2j, 3 - 4j]]),
+        ("array complex hermitian", "2 2\n1 0\n2 3\n4 0", [[1, 2 - 3j], [2 + 3j, 4]]),
+        ("coordinate complex skew-symmetric", "2 2 1\n2 1 2 3", [[0, -2 - 3j], [2 + 3j, 0]]),
+        ("array integer general", "2 1\n7\n-8", [[7], [-8]]),
         ("array real symmetric", "2 2\n1\n2\n3", [[1, 2], [2, 3]]),
         ("array real skew-symmetric", "2 2\n5", [[0, -5], [5, 0]]),
     ],
 )
 def test_kinds(cli, header, body, values):
     assert read(f"%%MatrixMarket matrix {header}\n{body}\n").toarray().tolist() == values
+
+
+def test_stored_zeros_empty_rows_long_rows_and_values_too_small_for_float32(cli):
+    lines = ["1 1 0", "3 1 1e-60", *(f"4 {column} 1" for column in range(1500, 0, -1))]
+    matrix = read(f"{CLEAN.splitlines()[0]}\n5 1500 {len(lines)}\n" + "\n".join(lines))
+    assert np.diff(matrix.indptr).tolist() == [1, 0, 1, 1500, 0]
+    assert cli.array("spmv", "m.mtx").tolist() == [0, 0, 1e-60, 1500, 0]
+    assert cli.array("spmv", "m.mtx", "--dtype", "f32").tolist() == [0, 0, 0, 1500, 0]
+    assert cli.json("spmv", "m.mtx")["operations"] == 2 * len(lines)
 
 
 def test_entries_above_the_diagonal_are_mirrored_with_a_warning(cli):
@@ -77,6 +90,10 @@ def test_entries_above_the_diagonal_are_mirrored_with_a_warning(cli):
     [
         ("real", "complex", "line 4: expected an imaginary part"),
         ("real", "quaternion", "line 1: unknown field 'quaternion'"),
+        ("matrix", "vector", "line 1: vector Matrix Market files are not supported"),
+        ("coordinate real", "array pattern", "line 1: an array cannot be a pattern"),
+        ("Market ", "Market\u00a0", r"found '%%MatrixMarket\xc2\xa0matrix'"),
+        ("general\n% note\n2", "skew-symmetric\n3", "line 3: a skew-symmetric matrix has zeros"),
         ("general", "symmetric", "line 3: a symmetric matrix must be square"),
         ("2 3 3", "2 3 999999999999", "ends after 3 of 999999999999 entries"),
         ("2 3 3", "2 3 2", "line 6: more entries follow"),

@@ -188,6 +188,11 @@ def save_with_external_data(folder, **fields):
     return path
 
 
+def test_onnx_under_a_name_in_any_alphabet_and_case(cli):
+    path = save_with_external_data("模型 ü").rename("模型 ü/Réseau.ONNX")
+    np.testing.assert_array_equal(ferry.MLP.load(path)(X), X @ W.T + B)
+
+
 def test_onnx_external_data(cli):
     path = save_with_external_data("blobs")
     np.testing.assert_array_equal(ferry.MLP.load(path)(X), X @ W.T + B)
