@@ -61,6 +61,23 @@ def onnx_file():
     ).SerializeToString()
 
 
+def onnx_with_a_worked_out_shape():
+    steps = "Shape x n", "Concat n k s", "Reshape x s r", "MatMul r w m", "Relu m a"
+    steps += "Gemm a v g", "Reshape g k t", "Softmax t y"
+    nodes = [helper.make_node(op, names[:-1], names[-1:]) for op, *names in map(str.split, steps)]
+    tensors = [
+        helper.make_tensor("k", TensorProto.INT64, [1], [-1]),
+        helper.make_tensor("w", TensorProto.DOUBLE, [1, 2], [1, 2]),
+        helper.make_tensor("v", TensorProto.FLOAT, [2, 2], [1, 2, 3, 4]),
+    ]
+    # Unused, until a mutation says that the data is external.
+    tensors[1].data_location = TensorProto.DEFAULT
+    for key, value in {"location": "w.data", "offset": "0", "length": "16"}.items():
+        tensors[1].external_data.add(key=key, value=value)
+    x, y = (helper.make_tensor_value_info(n, 1, [1, 1]) for n in "xy")
+    return helper.make_model(helper.make_graph(nodes, "g", [x], [y], tensors)).SerializeToString()
+
+
 def png_files():
     image = Image.fromarray(VALUES.astype(np.uint8) * 50)
     return [saved(image.convert(mode).save, "png") for mode in ("1", "L", "P", "RGBA", "I;16")]
@@ -144,7 +161,7 @@ def samples():
             *(saved(np.save, a) for a in arrays),
             b"# x\n1 2e3\n(1+2j) nan\n",
         ],
-        "model": [onnx_file(), safetensors.numpy.save(LAYERS), npz],
+        "model": [onnx_file(), onnx_with_a_worked_out_shape(), safetensors.numpy.save(LAYERS), npz],
         "members": [*map(members_of, [*scipy_files(), npz])],
         "image": png_files(),
         "results": [results_file()],
