@@ -8,6 +8,8 @@ import os
 import pickle
 import random
 import resource
+import subprocess
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -21,6 +23,7 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 import ferry
+from mounts import with_own_mounts
 from samples import VALUES, damaged, market_files, samples, saved
 
 BANNER = b"%%MatrixMarket matrix coordinate real general\n"
@@ -186,3 +189,33 @@ def test_more_rows_than_memory_holds(cli):
     with pytest.raises(MemoryError):
         ferry.read_matrix_market("m.mtx")
     assert "more memory" in cli.refusal("spmv", "m.mtx")
+
+
+def in_a_container_of(limit):
+    """The control group is a mock, which only the process itself heeds."""
+    files = "memory.max memory/memory.limit_in_bytes memory/memory.memsw.limit_in_bytes"
+    return with_own_mounts(
+        "mount -t tmpfs none /sys/fs/cgroup && (cd /sys/fs/cgroup && mkdir memory &&"
+        f' echo 0 >memory.swap.max && echo {limit} | tee {files} >/dev/null) && exec "$@"'
+    )
+
+
+def test_a_container_s_limit_is_an_error_and_the_library_works_on(cli):
+    np.save("a.npy", np.ones((9000, 1), np.float32))
+    np.save("b.npy", np.ones((1, 9000), np.float32))
+    container = in_a_container_of(200 << 20)
+    line = "gemm", "a.npy", "b.npy", "-o", "c.npy", "--device", "cpu"
+    assert "more memory" in cli.run(*line, through=container, status=2).stderr
+    ferry.write_image("a.png", np.ones((1000, 1000), np.uint8))
+    program = """if True:
+        import ferry
+        images = []
+        try:
+            while len(images) < 400: images.append(ferry.read_image("a.png"))
+        except MemoryError:
+            print(100 < len(images) < 210)
+        images.clear()
+        print(ferry.checksum(ferry.read_image("a.png")))"""
+    assert (
+        subprocess.check_output([*container, sys.executable, "-c", program]) == b"True\n1000000\n"
+    )

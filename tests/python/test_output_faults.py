@@ -10,6 +10,7 @@ import pytest
 
 import ferry
 from conftest import BUILD
+from mounts import with_own_mounts
 
 FERRY = BUILD / "bin" / "ferry"
 WRITERS = [["sobel", "a.png", "--quiet", "-o"], ["gemm", "a.npy", "a.npy", "--quiet", "-o"]]
@@ -28,15 +29,6 @@ def is_untouched():
     return {path.name: path.read_bytes() for path in Path("out").iterdir()} == {"old": b"old"}
 
 
-def with_own_mounts(script):
-    """The start of a command line that runs the rest as "$@" of a script with private mounts."""
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    probe = [*unshare, "mount", "-t", "tmpfs", "none", "out"]
-    if subprocess.run(probe, capture_output=True, check=False).returncode != 0:
-        pytest.skip("this system gives a process no mounts of its own")
-    return [*unshare, "sh", "-c", script, "sh"]
-
-
 @each_writer
 @pytest.mark.parametrize(
     ("fault", "message"), [("size=64k", "No space left"), ("ro", "Read-only file system")]
@@ -47,6 +39,15 @@ def test_a_full_or_unwritable_disk_keeps_what_it_holds(cli, line, fault, message
     done = cli.run(*line, through=with_own_mounts(script))
     assert done.stdout == "2 old old\n"
     assert done.stderr.count(f": cannot write: {message}") == 2
+
+
+def test_a_full_disk_is_left_with_no_part_of_a_dpu_binary(tools):
+    Path("task.c").write_text("int main() {}")
+    script = 'mount -t tmpfs -o size=4k none out; "$@" -o out/program; echo $? $(ls -A out)'
+    line = [*with_own_mounts(script), BUILD / "bin" / "dpu-clang", "task.c"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert done.stdout == "1\n"
+    assert "out/program: No space left" in done.stderr
 
 
 def interrupt_while_writing(number, through=()):
