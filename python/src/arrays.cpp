@@ -89,6 +89,8 @@ Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Frame
     throw TypeError(std::string("expected out to be a mutable array, got ") +
                     nb::inst_name(array).c_str());
   }
+  // A bare capsule may be marked read-only, which nanobind does not pass on.
+  if (use == kWrite && PyCapsule_CheckExact(array.ptr())) refuse(array, use);
   if (framework_.export_array.is_none() ? borrow(array) : borrow(framework_.export_array(array))) {
     return;
   }
@@ -133,6 +135,9 @@ bool Borrowed::borrow_dlpack(nb::handle exported) {
   for (std::size_t axis = 0; axis < tensor_.ndim(); ++axis) {
     view_.shape.push_back(tensor_.shape_ptr()[axis]);
     view_.strides.push_back(tensor_.stride(axis));
+  }
+  if (view_.data == nullptr && view_.size() > 0) {
+    throw TypeError("expected a tensor that holds data, got one with a shape alone");
   }
   const int place = tensor_.device_type();
   if (place == nb::device::cuda::value || place == nb::device::cuda_managed::value) {

@@ -52,6 +52,19 @@ def test_a_sparse_tensor_is_no_dense_array():
         ferry.gemm(torch.eye(2).to_sparse(), torch.eye(2))
 
 
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer")
+def test_a_tensor_without_data_is_refused():
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.eye(2)
+    with pytest.raises(TypeError, match="holds data"):
+        ferry.gemm(fake, fake)
+
+
+def test_a_capsule_is_never_written():
+    with pytest.raises(TypeError, match="writable array"):
+        ferry.gemm(np.eye(2), np.eye(2), out=np.eye(2).__dlpack__())
+
+
 def test_gradients_are_not_dropped_silently():
     weights = torch.ones(2, 2, requires_grad=True, dtype=torch.bfloat16)
     with pytest.raises(ValueError, match="gradients"):
