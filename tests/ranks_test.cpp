@@ -268,6 +268,7 @@ void test_the_callers_communicator(const Ranks& ranks, const Queue& queue) {
   MPI_Wait(&waiting, MPI_STATUS_IGNORE);
   expect(received == sent);
   MPI_Comm_free(&half);
+  expect_refusal<InputError>("intracommunicator", [&] { distributed::ranks_of(half); });
 }
 
 }  // namespace

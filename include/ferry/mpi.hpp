@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ferry/distributed_files.hpp"
+#include "ferry/error.hpp"
 
 // All that ferry knows of MPI. It is compiled into the caller's program, so any MPI will do.
 namespace ferry::distributed {
@@ -15,7 +16,10 @@ class MpiTransport final : public Transport {
  public:
   /// Works on a duplicate, so that its messages never meet the caller's.
   explicit MpiTransport(MPI_Comm communicator) {
-    MPI_Comm_dup(communicator, &communicator_);
+    require_usable(communicator);
+    if (MPI_Comm_dup(communicator, &communicator_) != MPI_SUCCESS) {
+      throw DeviceError("MPI cannot duplicate the communicator");
+    }
     // After a fault in MPI itself, the ranks have no way left to tell one another.
     MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(communicator_, &rank);
@@ -61,6 +65,19 @@ class MpiTransport final : public Transport {
 
  private:
   using Requests = std::vector<MPI_Request>;
+
+  static void require_usable(MPI_Comm communicator) {
+    int has_started = 0;
+    int has_ended = 0;
+    MPI_Initialized(&has_started);
+    MPI_Finalized(&has_ended);
+    if (has_started == 0 || has_ended != 0) throw InputError("MPI is not running; call MPI_Init");
+    int joins_two_groups = 0;
+    if (communicator != MPI_COMM_NULL) MPI_Comm_test_inter(communicator, &joins_two_groups);
+    if (communicator == MPI_COMM_NULL || joins_two_groups != 0) {
+      throw InputError("expected an intracommunicator that this process belongs to");
+    }
+  }
 
   static int count_of(const auto& list) { return static_cast<int>(list.size()); }
 
