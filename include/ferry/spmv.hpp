@@ -36,6 +36,8 @@ class SparseMatrix {
   /// New values on the same pattern, in the order that the Csr's factory was given them.
   void set_values(const Queue& queue, const ConstView& values);
 
+  /// What was planned, with its latest values.
+  [[nodiscard]] Csr matrix() const;
   [[nodiscard]] const Dims& shape() const;
   [[nodiscard]] std::int64_t entries() const;
   [[nodiscard]] DType dtype() const;

@@ -5,9 +5,16 @@
 
 #include <memory>
 
-#include "measure/overlap.hpp"
+#include "ferry/job.hpp"
+#include "runtime/overlap.hpp"
 
 namespace ferry {
+
+/// Whether the host's own threads do the work, so that calls on what the cache holds are quickest.
+inline bool suits_small_calls(const Device& device) {
+  const bool is_split = device.name().find(',') != std::string::npos;
+  return device.uses_host_memory() && !device.is_modelled() && !is_split;
+}
 
 /// Passes items through three stages: `begin` one at a time, until it returns false; `work` on all
 /// threads; `end` one at a time and in order. An item has a `report`, which is added to `whole`.
@@ -20,7 +27,7 @@ void run_pipeline(const Device& device, Report& whole, const Begin& begin, const
   using Held = std::unique_ptr<Item>;
   // Room for the other threads to get on while one item takes long.
   constexpr std::size_t kItemsPerThread = 32;
-  Overlap overlap(device, whole);
+  Overlap overlap(device, whole.timeline);
   const auto first = [&](tbb::flow_control& control) {
     Held item = std::make_unique<Item>();
     if (!begin(*item)) control.stop();
@@ -33,7 +40,11 @@ void run_pipeline(const Device& device, Report& whole, const Begin& begin, const
   };
   const auto third = [&](Held item) {
     end(*item);
-    overlap.add(item->report);
+    const Report& part = item->report;
+    overlap.add(part.timeline);
+    whole.add(part.work, part.verdict);
+    whole.files.insert(whole.files.end(), part.files.begin(), part.files.end());
+    if (!part.description.empty()) whole.description = part.description;
   };
   tbb::parallel_pipeline(
       kItemsPerThread * threads(),

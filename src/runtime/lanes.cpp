@@ -21,24 +21,31 @@ struct HoldLane {
   ~HoldLane() { --lanes_held; }
 };
 
+/// The device's one `T`. It is never destroyed, as the devices are not.
+template <class T>
+T& one_for(const Device& device) {
+  static std::mutex mutex;
+  static auto& all = *new std::map<const backend::Device*, T>;
+  const std::scoped_lock lock(mutex);
+  return all[&device.implementation()];
+}
+
 /// Lends out a device's spare `T`, or a new one from `make`.
 template <class T, class Make>
 std::shared_ptr<T> borrow(const Device& device, const Make& make) {
   struct Pool {
     std::mutex mutex;
-    std::map<const backend::Device*, std::vector<T*>> spare;
+    std::vector<T*> spare;
   };
-  // Never destroyed, as the devices are not.
-  static Pool& pool = *new Pool;
-  std::unique_lock lock(pool.mutex);
-  std::vector<T*>& spare = pool.spare.try_emplace(&device.implementation()).first->second;
-  const auto give_back = [&spare](T* lent) {
+  auto& pool = one_for<Pool>(device);
+  const auto give_back = [&pool](T* lent) {
     const std::scoped_lock returning(pool.mutex);
-    spare.push_back(lent);
+    pool.spare.push_back(lent);
   };
+  std::unique_lock lock(pool.mutex);
   // The last one back is the likeliest to be in this thread's cache.
-  T* lent = spare.empty() ? nullptr : spare.back();
-  if (lent != nullptr) spare.pop_back();
+  T* lent = pool.spare.empty() ? nullptr : pool.spare.back();
+  if (lent != nullptr) pool.spare.pop_back();
   lock.unlock();
   return {lent != nullptr ? lent : make(), give_back};
 }
@@ -77,6 +84,12 @@ void on_lanes(const Queue& queue, std::int64_t count, std::int64_t lanes,
 }
 
 bool is_lane() { return lanes_held > 0; }
+
+void in_turn(const Device& device, const std::function<void()>& work) {
+  const std::scoped_lock turn(one_for<std::mutex>(device));
+  // Or a thread that waits inside `work` might take up a task that waits for its turn.
+  tbb::this_task_arena::isolate(work);
+}
 
 std::shared_ptr<Queue> borrow_queue(const Device& device) {
   return borrow<Queue>(device, [&] { return new Queue(Queue::create(device)); });

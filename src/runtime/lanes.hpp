@@ -22,6 +22,9 @@ void on_lanes(const Queue& queue, std::int64_t count, std::int64_t lanes,
 /// Whether this thread is one of several lanes.
 bool is_lane();
 
+/// Calls `work` once no other thread is inside this function for the same device.
+void in_turn(const Device& device, const std::function<void()>& work);
+
 /// The driver takes some 30 us over each transfer, one at a time, so smaller blocks fall behind.
 inline constexpr std::int64_t kPinnedBlockBytes = 4 << 20;
 

@@ -3,6 +3,7 @@
 #include "runtime/arithmetic.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/lanes.hpp"
+#include "runtime/overlap.hpp"
 
 namespace ferry {
 namespace {
@@ -15,7 +16,6 @@ constexpr std::int64_t kStages = 3;
 
 std::int64_t rows_per_part(const Queue& queue, const Rows& whole) {
   const std::int64_t fitting = room_for_parts(queue.device()) / whole.row_bytes;
-  if (queue.timeline() != nullptr) return std::max<std::int64_t>(1, fitting);
   const std::int64_t grains = std::max<std::int64_t>(1, kPartBytes / whole.row_bytes / whole.grain);
   return std::max<std::int64_t>(1, std::min(grains * whole.grain, fitting / kStages));
 }
@@ -44,14 +44,20 @@ void for_each_part(const Queue& queue, const Rows& whole,
   const std::int64_t part_bytes = planes * rows * whole.row_bytes;
   // A large part's own transfers take several lanes. More such parts would only move in step.
   const std::int64_t useful = std::max(kStages + 1, kMostLanes * kPartBytes / part_bytes);
-  const std::int64_t lanes = std::clamp<std::int64_t>(room_for_parts(queue.device()) / part_bytes,
-                                                      1, queue.timeline() == nullptr ? useful : 1);
+  const std::int64_t lanes =
+      std::clamp<std::int64_t>(room_for_parts(queue.device()) / part_bytes, 1, useful);
+  std::optional<Overlap> timed;
+  if (queue.timeline() != nullptr) timed.emplace(queue.device(), *queue.timeline());
   on_lanes(queue, divide_up(whole.planes, planes) * bands, lanes,
            [&](const Queue& lane, std::int64_t index) {
              const std::int64_t first_plane = index / bands * planes;
              const std::int64_t first_row = index % bands * rows;
-             work(lane, {first_plane, std::min(planes, whole.planes - first_plane), first_row,
-                         std::min(rows, whole.rows - first_row)});
+             const Part part{first_plane, std::min(planes, whole.planes - first_plane), first_row,
+                             std::min(rows, whole.rows - first_row)};
+             if (!timed) return work(lane, part);
+             Timeline own;
+             work(lane.timed(own), part);
+             timed->add(own);
            });
 }
 

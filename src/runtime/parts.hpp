@@ -61,8 +61,8 @@ struct Part {
   }
 };
 
-/// Calls `work` for each part, from several threads, and waits for all that it queued. A timed
-/// queue takes as few parts as fit, one at a time, so that each phase is measured alone.
+/// Calls `work` for each part, from several threads, and waits for all that it queued. On a timed
+/// queue the phases share the time that passes; see runtime/overlap.hpp.
 void for_each_part(const Queue& queue, const Rows& whole,
                    const std::function<void(const Queue& lane, const Part&)>& work);
 

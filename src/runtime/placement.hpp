@@ -19,11 +19,6 @@ bool overlap(const ConstView& a, const ConstView& b);
 /// Whether several positions of the array may be one element in memory.
 bool overlaps_itself(const ConstView& view);
 
-/// Whether the array is dense, or is the transpose of a dense one.
-inline bool has_no_gaps(const ConstView& view) {
-  return view.is_dense() || view.transposed().is_dense();
-}
-
 /// A dense copy in the memory where `view` lives.
 Array clone(const Queue& queue, const ConstView& view);
 

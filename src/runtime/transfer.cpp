@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <cstring>
 
 #include "runtime/arithmetic.hpp"
@@ -9,100 +10,118 @@
 #include "runtime/placement.hpp"
 #include "runtime/trip.hpp"
 
+// Only plain bytes cross the bus. The host gathers and converts its side while it stages them, and
+// the device transposes.
 namespace ferry {
 namespace {
-
-/// One thread copies far slower than the bus, so many fill and empty pinned blocks at once.
-template <class MoveBlock>
-void through_pinned_blocks(const Queue& queue, std::int64_t bytes, const MoveBlock& move_block) {
-  const auto move = [&](const Queue& lane, std::int64_t offset, std::int64_t count) {
-    move_block(lane, borrow_pinned_block(queue.device()).get(), offset, count);
-  };
-  // A transfer on its own is quickest in a few blocks, even if it would fit one.
-  const std::int64_t helpful = is_lane() ? 1 : std::min<std::int64_t>(bytes / (640 << 10), 6);
-  const std::int64_t count = std::max(helpful, divide_up(bytes, kPinnedBlockBytes));
-  if (count == 1) return move(queue, 0, bytes);
-  const std::int64_t block = round_up(divide_up(bytes, count), 4096);
-  on_lanes(queue, divide_up(bytes, block), kMostLanes, [&](const Queue& lane, std::int64_t index) {
-    move(lane, index * block, std::min(block, bytes - index * block));
-  });
-}
-
-bool needs_staging(const Queue& queue, const ConstView& host) {
-  // The driver's own staging is as good for a few pages.
-  constexpr std::int64_t kLeastBytes = 128 << 10;
-  return host.bytes() >= kLeastBytes && queue.device().implementation().needs_staging(host.data);
-}
-
-void send(const Queue& queue, void* to, const void* from, std::int64_t bytes) {
-  const OpenSpan span("upload", &queue, bytes);
-  queue.implementation().upload(to, from, bytes);
-}
-
-void fetch(const Queue& queue, void* to, const void* from, std::int64_t bytes) {
-  const OpenSpan span("download", &queue, bytes);
-  queue.implementation().download(to, from, bytes);
-}
-
-void stage(void* to, const void* from, std::int64_t bytes) {
-  const OpenSpan span("stage", nullptr, bytes);
-  std::memcpy(to, from, bytes);
-}
-
-void upload_bytes(const Queue& queue, const ConstView& from, const View& to) {
-  if (!needs_staging(queue, from)) return send(queue, to.data, from.data, to.bytes());
-  through_pinned_blocks(
-      queue, to.bytes(),
-      [&](const Queue& lane, void* pinned, std::int64_t offset, std::int64_t bytes) {
-        stage(pinned, from.as<std::byte>() + offset, bytes);
-        send(lane, to.as<std::byte>() + offset, pinned, bytes);
-      });
-}
-
-void download_bytes(const Queue& queue, const ConstView& from, const View& to) {
-  if (!needs_staging(queue, to)) return fetch(queue, to.data, from.data, to.bytes());
-  through_pinned_blocks(
-      queue, to.bytes(),
-      [&](const Queue& lane, void* pinned, std::int64_t offset, std::int64_t bytes) {
-        fetch(lane, pinned, from.as<std::byte>() + offset, bytes);
-        stage(to.as<std::byte>() + offset, pinned, bytes);
-      });
-}
-
-bool is_by_columns(const ConstView& view) { return !view.is_dense() && has_no_gaps(view); }
 
 bool same_bytes_in_same_order(const ConstView& a, const ConstView& b) {
   return a.dtype == b.dtype && a.is_dense() && b.is_dense();
 }
 
-// Only plain bytes cross the bus. Each side rearranges and converts in its own memory.
+/// One thread copies far slower than the bus, so many fill and empty pinned blocks at once. Calls
+/// `move_block(lane, host's part, pinned copy, device's part)`. `there` is dense.
+template <class Host, class There, class MoveBlock>
+void through_pinned_blocks(const Queue& queue, const Host& host, const There& there,
+                           const MoveBlock& move_block) {
+  const std::int64_t bytes = there.bytes();
+  if (host.rank() != 1 && host.is_dense()) {
+    const Dims flat{host.size()};
+    return through_pinned_blocks(queue, host.reshaped(flat), there.reshaped(flat), move_block);
+  }
+  const std::int64_t rows = host.shape[0];
+  const std::int64_t row_bytes = bytes / rows;
+  if (row_bytes > kPinnedBlockBytes || (rows == 1 && host.rank() > 1)) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      through_pinned_blocks(queue, host.at(0, row), there.at(0, row), move_block);
+    }
+    return;
+  }
+  // A transfer on its own is quickest in a few blocks, even if it would fit one.
+  const std::int64_t helpful = is_lane() ? 1 : std::min<std::int64_t>(bytes / (640 << 10), 6);
+  const std::int64_t wanted = std::max(helpful, divide_up(bytes, kPinnedBlockBytes));
+  const std::int64_t block_rows = std::min(
+      round_up(divide_up(rows, wanted), divide_up(4096, row_bytes)), kPinnedBlockBytes / row_bytes);
+  const auto move = [&](const Queue& lane, std::int64_t index) {
+    const std::int64_t first = index * block_rows;
+    const std::int64_t count = std::min(block_rows, rows - first);
+    const There part = there.slice(0, first, count);
+    const std::shared_ptr<void> pinned = borrow_pinned_block(queue.device());
+    move_block(lane, host.slice(0, first, count),
+               View(pinned.get(), part.dtype, part.shape, dense_strides(part.shape)), part);
+  };
+  if (block_rows >= rows) return move(queue, 0);
+  on_lanes(queue, divide_up(rows, block_rows), kMostLanes, move);
+}
+
+bool needs_staging(const Queue& queue, const ConstView& host, const ConstView& there) {
+  // The driver's own staging is as good for a few pages.
+  constexpr std::int64_t kLeastBytes = 128 << 10;
+  return there.bytes() >= kLeastBytes && (!same_bytes_in_same_order(host, there) ||
+                                          queue.device().implementation().needs_staging(host.data));
+}
+
+void send(const Queue& queue, const ConstView& from, const View& to) {
+  const OpenSpan span("upload", &queue, to.bytes());
+  queue.implementation().upload(to.data, from.data, to.bytes());
+}
+
+void fetch(const Queue& queue, const ConstView& from, const View& to) {
+  const OpenSpan span("download", &queue, to.bytes());
+  queue.implementation().download(to.data, from.data, to.bytes());
+}
+
+void stage(const ConstView& from, const View& to) {
+  const OpenSpan span("stage", nullptr, to.bytes());
+  if (!same_bytes_in_same_order(from, to)) return convert_on_host(from, to);
+  std::memcpy(to.data, from.data, to.bytes());
+}
+
+bool runs_down_columns(const ConstView& view) {
+  return view.rank() >= 2 && view.shape[-2] > 1 && view.shape[-1] > 1 && view.strides[-2] != 0 &&
+         std::abs(view.strides[-2]) < std::abs(view.strides[-1]);
+}
 
 void copy_to_device(const Queue& queue, const ConstView& from, const View& to) {
-  if (same_bytes_in_same_order(from, to)) {
-    upload_bytes(queue, from, to);
-  } else if (is_by_columns(to) && !from.is_dense()) {
+  if (runs_down_columns(from)) {
     copy_to_device(queue, from.transposed(), to.transposed());
-  } else if (!from.is_dense() || from.dtype != to.dtype) {
-    copy_to_device(queue, convert(from, to.dtype), to);
-  } else {
+  } else if (!to.is_dense()) {
     const Array staged(queue, to.spec());
     copy_to_device(queue, from, staged);
     queue.implementation().convert(staged, to);
+  } else if (needs_staging(queue, from, to)) {
+    through_pinned_blocks(
+        queue, from, to,
+        [](const Queue& lane, const ConstView& host, const View& pinned, const View& there) {
+          stage(host, pinned);
+          send(lane, pinned, there);
+        });
+  } else if (same_bytes_in_same_order(from, to)) {
+    send(queue, from, to);
+  } else {
+    send(queue, convert(from, to.dtype), to);
   }
 }
 
 void copy_to_host(const Queue& queue, const ConstView& from, const View& to) {
-  if (same_bytes_in_same_order(from, to)) {
-    download_bytes(queue, from, to);
-  } else if (is_by_columns(from) && !to.is_dense()) {
+  if (runs_down_columns(to)) {
     copy_to_host(queue, from.transposed(), to.transposed());
   } else if (!from.is_dense()) {
     const Array staged(queue, from.spec());
     queue.implementation().convert(from, staged);
     copy_to_host(queue, staged, to);
+  } else if (needs_staging(queue, to, from)) {
+    through_pinned_blocks(
+        queue, to, from,
+        [](const Queue& lane, const View& host, const View& pinned, const ConstView& there) {
+          fetch(lane, there, pinned);
+          stage(pinned, host);
+        });
+  } else if (same_bytes_in_same_order(from, to)) {
+    fetch(queue, from, to);
   } else {
     const Array staged(from.spec());
-    copy_to_host(queue, from, staged);
+    fetch(queue, from, staged);
     convert_on_host(staged, to);
   }
 }

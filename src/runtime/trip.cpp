@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/fail.hpp"
+#include "runtime/lanes.hpp"
 #include "runtime/placement.hpp"
 
 namespace ferry {
@@ -16,6 +17,16 @@ void require_strides(std::string_view workload, const ConstView& view) {
 }
 
 }  // namespace
+
+void Trip::launch_timed(const std::function<void()>& kernel) const {
+  const auto record = [&] {
+    const OpenSpan span(workload_, &queue_);
+    queue_.implementation().record(*queue_.timeline(), kernel);
+  };
+  if (queue_.device().uses_host_memory()) return record();
+  // Kernels that shared the device would each count the others' time as their own.
+  in_turn(queue_.device(), record);
+}
 
 bool Trip::usable(const ConstView& view, Layout layout) const {
   require_reachable(queue_, view);

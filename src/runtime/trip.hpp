@@ -55,15 +55,13 @@ class Trip {
   template <class Kernel>
   void launch(const Kernel& kernel) const {
     backend::Queue& stream = queue_.implementation();
+    if (queue_.timeline() != nullptr) return launch_timed([&] { kernel(stream); });
     const OpenSpan span(workload_, &queue_);
-    if (Timeline* timeline = queue_.timeline()) {
-      stream.record(*timeline, [&] { kernel(stream); });
-    } else {
-      kernel(stream);
-      if (is_recording()) stream.finish();
-    }
+    kernel(stream);
+    if (is_recording()) stream.finish();
   }
 
+  void launch_timed(const std::function<void()>& kernel) const;
   [[nodiscard]] bool usable(const ConstView& view, Layout layout) const;
   [[nodiscard]] Array scratch(const ConstView& like, DType dtype, Layout layout) const;
 

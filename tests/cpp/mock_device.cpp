@@ -90,6 +90,21 @@ class MockQueue : public backend::Queue {
   std::set<const void*> pinned_;
 };
 
+class MockSpmv : public backend::SpmvPlan {
+ public:
+  explicit MockSpmv(std::unique_ptr<backend::SpmvPlan> on_cpu) : on_cpu_(std::move(on_cpu)) {}
+  void multiply(backend::Queue& /*queue*/, const backend::SpmvCall& call) const override {
+    on_cpu_->multiply(cpu().implementation(),
+                      {flipped(call.x), flipped(call.y), call.alpha, call.beta});
+  }
+  void set_values(const Queue& /*queue*/, const Csr& matrix) override {
+    on_cpu_->set_values(cpu(), matrix);
+  }
+
+ private:
+  std::unique_ptr<backend::SpmvPlan> on_cpu_;
+};
+
 class MockMlp : public backend::MlpPlan {
  public:
   explicit MockMlp(std::unique_ptr<backend::MlpPlan> on_cpu) : on_cpu_(std::move(on_cpu)) {}
@@ -114,9 +129,8 @@ class MockDevice : public backend::Device {
   }
   std::shared_ptr<backend::Queue> default_queue() override { return queue_; }
 
-  std::unique_ptr<backend::SpmvPlan> plan_spmv(const Queue& /*queue*/,
-                                               const Csr& /*matrix*/) override {
-    throw DeviceError("the mock has no SpMV");
+  std::unique_ptr<backend::SpmvPlan> plan_spmv(const Queue& /*queue*/, const Csr& matrix) override {
+    return std::make_unique<MockSpmv>(cpu().device().implementation().plan_spmv(cpu(), matrix));
   }
   std::unique_ptr<backend::MlpPlan> plan_mlp(const Queue& /*queue*/,
                                              const std::vector<backend::DenseLayer>& layers,

@@ -30,6 +30,30 @@ TEST_P(Parts, CopyAnyLength) {
   }
 }
 
+TEST_P(Parts, CopyAnyLayoutAndType) {
+  const std::array<Placement, 3> placements{{{}, {.row_gap = 5}, {.by_columns = true}}};
+  for (const Dims& shape : {Dims{20'001, 13}, {1, 70'000}, {3, 301, 203}}) {
+    const Array bytes = random_bytes(shape);
+    for (const Placement& here : placements) {
+      for (const Placement& placed : placements) {
+        const Guarded there(queue(), Spec{DType::f32, shape}, placed);
+        const Guarded back(cpu(), bytes.spec(), here);
+        copy(queue(), Guarded(cpu(), bytes, here), there);
+        copy(queue(), there, back);
+        EXPECT_TRUE(same_bits(there.checked(), convert(bytes, DType::f32))) << to_string(shape);
+        EXPECT_TRUE(same_bits(back.checked(), bytes)) << to_string(shape);
+      }
+    }
+  }
+}
+
+TEST_P(Parts, CopyARowLongerThanAPinnedBlock) {
+  const Array bytes = random_bytes({1, 4'200'000, 2});
+  const View every_other = bytes.at(2, 1);
+  EXPECT_TRUE(
+      same_bits(download(queue(), upload(queue(), every_other)), convert(every_other, DType::u8)));
+}
+
 TEST_P(Parts, OfImagesJoinWithoutSeams) {
   for (const Anchor anchor : {Anchor::center, Anchor::corner}) {
     for (const Dims& shape : {Dims{3001, 3003}, {3, 1100, 999}, {3000, 28, 28}, {7, 150'000}}) {
@@ -107,14 +131,31 @@ TEST_P(Parts, OfABatchPassThroughANetwork) {
   }
 }
 
-TEST_P(Parts, AreTimedPhaseByPhase) {
-  const Array image = dim_image({3001, 3003});
-  Report report;
-  const Array edges = run(sobel_job(image), queue().device(), {}, report);
-  EXPECT_TRUE(same_bits(edges, sobel(cpu(), image)));
-  for (const Phase phase : {Phase::upload, Phase::kernel, Phase::download}) {
-    EXPECT_GT(report.timeline.seconds(phase), 0) << name_of(phase);
+TEST_P(Parts, TakeSomeRightHandSides) {
+  const Csr matrix = generate::power_law(9001, DType::f32, 1);
+  const SparseMatrix planned(queue(), matrix);
+  // Past the length at which a GPU's calls are cut.
+  const Array x = floats({9001, GetParam() == "mock" ? 301 : 701}, 2);
+  for (const bool by_columns : {false, true}) {
+    const Guarded y(cpu(), x, {.by_columns = by_columns});
+    const SpmvOptions options{0.5, 2, by_columns};
+    planned.multiply(queue(), y, y, options);
+    EXPECT_TRUE(passes(verify_spmv(matrix, x, y.checked(), options, x))) << by_columns;
   }
+}
+
+TEST_P(Parts, ShareTheTimeThatPassed) {
+  const Array a = floats({60'001, 128}, 1);
+  const Array b = floats({128, 100}, 2);
+  const Array c(gemm_result(a.spec(), b.spec()));
+  Timeline phases;
+  Timeline whole;
+  whole.measure(Phase::kernel, [&] { gemm(queue().timed(phases), a, b, c); });
+  for (const Phase phase : {Phase::upload, Phase::kernel, Phase::download}) {
+    EXPECT_GT(phases.seconds(phase), 0) << name_of(phase);
+  }
+  EXPECT_LE(phases.total(), whole.total());
+  EXPECT_TRUE(same_bits(c, gemm(queue(), a, b)));
 }
 
 TEST_P(Parts, RefuseAWrongOutputAsAWhole) {

@@ -6,12 +6,31 @@
 
 #include "ferry/spmv.hpp"
 #include "runtime/fail.hpp"
-#include "runtime/placement.hpp"
+#include "runtime/parts.hpp"
 #include "runtime/trip.hpp"
 #include "workloads/spmv/planned.hpp"
 #include "workloads/spmv/shapes.hpp"
 
 namespace ferry {
+namespace {
+
+void multiply_sides(const Queue& queue, const Planned& plan, const ConstView& x, const View& y,
+                    const Spec& result, const SpmvOptions& options) {
+  Trip trip(queue, "spmv");
+  const ConstView input = trip.input(x, result.dtype, Layout::columns);
+  const View output = trip.output(y, result, Layout::columns, options.beta != 0);
+  backend::SpmvCall call{input.data, output.data, options.alpha, options.beta};
+  if (x.rank() == 2) {
+    const std::int64_t parts = is_complex(result.dtype) ? 2 : 1;
+    call.sides = x.shape[1];
+    // A step into an empty array would leave its memory, which OpenCL refuses.
+    call.x_stride = x.shape[0] == 0 ? 0 : input.strides[1] * parts;
+    call.y_stride = output.strides[1] * parts;
+  }
+  trip.run([&](backend::Queue& stream) { plan.multiply(stream, call); });
+}
+
+}  // namespace
 
 class SparseMatrix::State {
  public:
@@ -44,6 +63,11 @@ class SparseMatrix::State {
   }
 
   [[nodiscard]] const Planned& original() const { return original_; }
+
+  [[nodiscard]] Csr matrix() {
+    const auto hold = hold_values();
+    return matrix_;
+  }
 
   void set_values(const Queue& queue, const ConstView& values) {
     const std::unique_lock lock(values_mutex_);
@@ -103,20 +127,22 @@ void SparseMatrix::multiply(const Queue& queue, const ConstView& x, const View& 
                             const SpmvOptions& options) const {
   require_device(queue, "spmv", device());
   const Spec result = result_for(x.spec(), options.transpose);
-  Trip trip(queue, "spmv");
-  const ConstView input = trip.input(x, result.dtype, Layout::columns);
-  const View output = trip.output(y, result, Layout::columns, options.beta != 0);
   const auto hold = state_->hold_values();
   const Planned& plan = state_->plan(queue, options, result.dtype);
-  backend::SpmvCall call{input.data, output.data, options.alpha, options.beta};
-  if (x.rank() == 2) {
-    const std::int64_t parts = is_complex(result.dtype) ? 2 : 1;
-    call.sides = x.shape[1];
-    // A step into an empty array would leave its memory, which OpenCL refuses.
-    call.x_stride = x.shape[0] == 0 ? 0 : input.strides[1] * parts;
-    call.y_stride = output.strides[1] * parts;
+  if (x.rank() == 1 || !is_long_trip(queue, x, y)) {
+    return multiply_sides(queue, plan, x, y, result, options);
   }
-  trip.run([&](backend::Queue& stream) { plan.multiply(stream, call); });
+  require_output("spmv", y, result);
+  const Unshared kept(queue, x, y);
+  const std::int64_t size = size_of(result.dtype);
+  // A part of a row-major array takes whole cache lines of each row.
+  const std::int64_t grain = kept.strides[0] == 1 && y.strides[0] == 1 ? 1 : 128 / size;
+  for_each_part(queue, {1, x.shape[1], (x.shape[0] + y.shape[0]) * size, grain},
+                [&](const Queue& lane, const Part& part) {
+                  const View own = y.slice(1, part.first_row, part.rows);
+                  multiply_sides(lane, plan, kept.slice(1, part.first_row, part.rows), own,
+                                 own.spec(), options);
+                });
 }
 
 Array SparseMatrix::multiply(const Queue& queue, const ConstView& x) const {
@@ -134,6 +160,8 @@ void SparseMatrix::set_values(const Queue& queue, const ConstView& values) {
   if (on_device(values)) return set_values(queue, download(queue, values));
   timed(queue, Phase::plan, [&] { state_->set_values(queue, values); });
 }
+
+Csr SparseMatrix::matrix() const { return state_->matrix(); }
 
 const Dims& SparseMatrix::shape() const { return state_->spec.shape; }
 
