@@ -4,13 +4,14 @@ Warm cases are Python calls in a process whose GPU is running. Cold ones are who
 """
 
 import argparse
+import math
 import shutil
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -94,8 +95,7 @@ def warm_cases(inputs: Inputs) -> Iterator[tuple[str, Calls]]:
     ferry.checksum(b"start", device="cuda")
     for i, (name, workload, arrays) in enumerate(jobs(inputs)):
         yield f"{name}, host", {device: partial(workload[device], *arrays) for device in DEVICES}
-        # A sparse plan lives where its matrix did, so it has no choice to make.
-        if i % 3 == 0 and not name.startswith("spmv"):
+        if i % 3 == 0:
             yield f"{name}, device", on_gpu(workload, arrays)
 
 
@@ -118,18 +118,40 @@ def cold_cases(inputs: Inputs, command: str, folder: Path) -> Iterator[tuple[str
     yield case("sobel 3840 x 2160", "sobel", "a.png")
 
 
-def median_seconds(calls: Calls, rounds: int, least_seconds: float) -> dict[str, float]:
-    samples: dict[str, list[float]] = {device: [] for device in calls}
-    for _ in range(rounds):
-        for device, call in calls.items():
-            times: list[float] = []
-            end = time.perf_counter() + least_seconds
-            while not times or time.perf_counter() < end:
-                start = time.perf_counter()
-                call()
-                times.append(time.perf_counter() - start)
-            samples[device].append(statistics.median(times))
-    return {device: statistics.median(times) for device, times in samples.items()}
+def window(call: Callable[[], object], seconds: float) -> list[float]:
+    """Return the times of as many calls as fill `seconds`, and of one at least."""
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while not times or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def median_seconds(calls: Calls, window_seconds: float, most_seconds: float) -> dict[str, float]:
+    """Time the devices in every order, or in as many as begin within `most_seconds`.
+
+    After the GPU's turn the CPU's threads are asleep and its caches cold. So no device always
+    follows the same one, and the first half of each turn does not count.
+    """
+    medians: dict[str, list[float]] = {device: [] for device in calls}
+    end = time.perf_counter() + most_seconds
+    for order in permutations(DEVICES):
+        best = min(min(seen, default=math.inf) for seen in medians.values())
+        for device in order:
+            is_beaten = len(medians[device]) > 1 and min(medians[device]) > 4 * best
+            if device == "auto" or not is_beaten:
+                times = window(calls[device], window_seconds)
+                medians[device].append(statistics.median(times[len(times) // 2 :]))
+        if time.perf_counter() > end:
+            break
+    return {device: statistics.median_low(seen) for device, seen in medians.items()}
+
+
+def summary(losses: list[float]) -> str:
+    close = sum(loss <= 1.15 for loss in losses)
+    return f"within 15% of the best in {close}, and at worst takes {max(losses):.2f} times as long"
 
 
 def main() -> None:
@@ -138,26 +160,28 @@ def main() -> None:
     parser.add_argument("--command", default=shutil.which("ferry"), help="the ferry command")
     options = parser.parse_args()
     inputs = Inputs(options.seed)
-    losses, gpu_wins = [], 0
+    losses, first_losses, gpu_wins = [], [], 0
 
-    def judge(name: str, seconds: dict[str, float], reason: str | None = "") -> None:
+    def judge(name: str, seconds: dict[str, float], first_pick: str, reason: str = "") -> None:
         nonlocal gpu_wins
-        losses.append(seconds["auto"] / min(seconds["cpu"], seconds["cuda"]))
+        best = min(seconds["cpu"], seconds["cuda"])
+        losses.append(seconds["auto"] / best)
+        first_losses.append(seconds[first_pick] / best)
         gpu_wins += seconds["cuda"] < seconds["cpu"]
         times = "".join(f"{seconds[device] * 1e6:11.1f}" for device in DEVICES)
-        print(f"{name:44}{times}{losses[-1]:6.2f}  {reason}", flush=True)
+        print(f"{name:44}{times}{losses[-1]:6.2f}{first_losses[-1]:6.2f}  {reason}", flush=True)
 
-    print(f"{'microseconds':44}{''.join(f'{device:>11}' for device in DEVICES)}  loss")
+    print(f"{'microseconds':44}{''.join(f'{device:>11}' for device in DEVICES)}  loss first")
     with TemporaryDirectory() as folder:
         for name, calls in cold_cases(inputs, options.command, Path(folder)):
-            judge(name, median_seconds(calls, 1, 0.1))
+            judge(name, median_seconds(calls, 0.03, 1.5), "auto")
     for name, calls in warm_cases(inputs):
-        judge(name, median_seconds(calls, 5, 0.004), ferry.last_choice())
-    close = sum(loss <= 1.15 for loss in losses)
-    print(
-        f"The GPU wins {gpu_wins} of {len(losses)} cases. auto is within 15% of the best in "
-        f"{close}, and at worst takes {max(losses):.2f} times as long."
-    )
+        calls["auto"]()
+        first_pick = "cpu" if str(ferry.last_choice()).startswith("cpu") else "cuda"
+        judge(name, median_seconds(calls, 0.008, 1), first_pick, str(ferry.last_choice()))
+    print(f"The GPU wins {gpu_wins} of {len(losses)} cases. auto is {summary(losses)}.")
+    print(f"The device of its first call is {summary(first_losses)}.")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,10 @@
 // Stands in for the CUDA back end before `auto`. It offers a GPU that takes FERRY_GPU_START seconds
-// to start and no time to work. Its products are left unset, and fail for float32.
+// to start and no time to work. Its dense products take FERRY_GPU_WORK seconds all the same, are
+// left unset, and fail for float32. Its sparse ones are the CPU's.
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "ferry/error.hpp"
 #include "runtime/host_device.hpp"
@@ -9,17 +12,30 @@
 
 namespace backend = ferry::backend;
 
+namespace {
+
+double seconds_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stod(text) : 0;
+}
+
+}  // namespace
+
 const backend::Entry ferry_backend{.find_devices = [] {
   const auto gemm = [](const backend::GemmCall& call) {
     if (call.dtype == ferry::DType::f32) throw ferry::OutOfMemory("the GPU is full");
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds_in("FERRY_GPU_WORK")));
+  };
+  const auto plan_spmv = [](const ferry::Csr& matrix) {
+    const ferry::Device cpu("cpu");
+    return cpu.implementation().plan_spmv(cpu, matrix);
   };
   return backend::host_device("cuda:0", [] { return std::string("for tests"); },
-                              {nullptr, gemm, nullptr, nullptr, nullptr});
+                              {plan_spmv, gemm, nullptr, nullptr, nullptr});
 }};
 
 const backend::Offers ferry_offers = [](double /*within_seconds*/) {
   constexpr double kRate = 1e18;
-  const char* start = std::getenv("FERRY_GPU_START");
   return std::vector<backend::Offer>{
-      {"cuda:0", start != nullptr ? std::stod(start) : 0, 0, kRate, {kRate, kRate, kRate, kRate}}};
+      {"cuda:0", seconds_in("FERRY_GPU_START"), 0, kRate, {kRate, kRate, kRate, kRate}}};
 };

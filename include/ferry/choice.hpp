@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,8 @@ struct Demand {
   double calls = 1;
   /// The device that holds any of the call's arrays.
   std::optional<Device> home = {};
+  /// False if a call that failed halfway may have overwritten its own input.
+  bool can_be_repeated = true;
 };
 
 /// Of running the job once, plan and all.
@@ -27,22 +30,33 @@ Demand demand_of(const Job& job);
 
 struct Choice {
   Device device;
-  /// These two are estimates. The first is absent if the data's place decided.
+  /// Expected times. The first is absent if the data's place or a failure decided.
   std::optional<double> cpu_seconds = {};
   struct Rival {
     std::string name;
     double seconds = 0;
     /// The part of those that starting it takes.
     double start_seconds = 0;
+    /// Whether they come from earlier calls of about this size.
+    bool is_timed = false;
   };
   /// The quickest GPU, if any came into question.
   std::optional<Rival> gpu = {};
+  bool cpu_is_timed = false;
+  /// Whether the device is thought to be the slower, and gets the call so that it can be timed.
+  bool is_trial = false;
+  /// The error, if the CPU stands in for a GPU that failed.
+  std::string gpu_failure = {};
 };
 
 /// The CPU or GPU that is expected to finish first. It starts no device.
 Choice choose_device(const Demand& demand);
 
-/// `run` on the chosen device, or on the CPU if that one fails. The report gives the reason.
+/// Calls `work`, which does the job on the chosen device, and learns from its time for later
+/// choices. If it throws DeviceError on a GPU, it is called again for the CPU.
+void call_where_quickest(const Demand& demand, const std::function<void(const Choice&)>& work);
+
+/// `run`, through `call_where_quickest`. The report gives the reason.
 Array run_where_quickest(const Job& job, bool verify, Report& report);
 
 /// The reason, such as "the data is on cuda:0".

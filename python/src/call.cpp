@@ -39,9 +39,9 @@ bool is_automatic(nb::handle name) {
   return nb::isinstance<nb::str>(name) && nb::cast<std::string_view>(name) == "auto";
 }
 
-Device choose_automatically(const Demand& demand) {
-  latest_choice = ferry::choose_device(demand);
-  return latest_choice->device;
+const Device& remember(const Choice& choice) {
+  latest_choice = choice;
+  return choice.device;
 }
 
 std::optional<std::string> last_choice() {
@@ -65,11 +65,6 @@ std::optional<Device> Call::data_device() const {
   return {};
 }
 
-Device Call::device_for(nb::handle name, const Spec& result, double operations) const {
-  if (is_automatic(name)) return choose_automatically(demand(result, operations));
-  return choose_device(name, data_device());
-}
-
 Demand Call::demand(const Spec& result, double operations) const {
   const std::int64_t bytes = first_.view().bytes() +
                              (second_ != nullptr ? second_->view().bytes() : 0) +
@@ -77,7 +72,8 @@ Demand Call::demand(const Spec& result, double operations) const {
   return {.dtype = result.dtype,
           .operations = operations,
           .moved_bytes = static_cast<double>(bytes),
-          .home = data_device()};
+          .home = data_device(),
+          .can_be_repeated = !out_};
 }
 
 Queue Call::queue_on(const Device& device) {

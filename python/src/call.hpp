@@ -17,14 +17,28 @@ class Unlocked {
   nb::gil_scoped_release released_;
 };
 
+template <class Work>
+auto unlocked(const Work& work) {
+  const Unlocked released;
+  return work();
+}
+
 /// The device that `device=` names, or for None the one where the data lives.
 Device choose_device(nb::handle name, const std::optional<Device>& of_data = {});
 
 /// Whether `device=` is "auto".
 bool is_automatic(nb::handle name);
 
-/// What "auto" picks. The choice is kept for `last_choice`.
-Device choose_automatically(const Demand& demand);
+/// Keeps a choice of "auto" for `last_choice`, and returns its device.
+const Device& remember(const Choice& choice);
+
+/// Returns `work(device)` for the device that "auto" picks.
+template <class Work>
+nb::object where_quickest(const Demand& demand, const Work& work) {
+  nb::object result;
+  call_where_quickest(demand, [&](const Choice& choice) { result = work(remember(choice)); });
+  return result;
+}
 
 /// Why "auto" picked what it last did on this thread.
 std::optional<std::string> last_choice();
@@ -37,8 +51,14 @@ class Call {
 
   /// The device that holds any of the arrays.
   [[nodiscard]] std::optional<Device> data_device() const;
-  /// The device that `device=` names, or that suits so much work on these arrays.
-  [[nodiscard]] Device device_for(nb::handle name, const Spec& result, double operations = 0) const;
+  /// Returns `work(device)` for the device that `device=` names, or that suits so much work on
+  /// these arrays.
+  template <class Work>
+  nb::object on_named(nb::handle name, const Spec& result, double operations,
+                      const Work& work) const {
+    if (is_automatic(name)) return where_quickest(demand(result, operations), work);
+    return work(choose_device(name, data_device()));
+  }
   [[nodiscard]] Demand demand(const Spec& result, double operations) const;
   /// The caller's current stream on `device`, after all the arrays' other streams.
   [[nodiscard]] Queue queue_on(const Device& device);

@@ -8,15 +8,13 @@
 
 #include "call.hpp"
 #include "ferry/trace.hpp"
+#include "movable.hpp"
 
 namespace ferry::python {
 namespace {
 
 using namespace nb::literals;
 using Path = std::filesystem::path;
-
-/// "auto" takes a plan to be used so often.
-constexpr double kCallsOfAPlan = 100;
 
 void set_error(nb::handle type, const std::exception& error) {
   // A message may hold a file's name, which need not be UTF-8.
@@ -40,12 +38,6 @@ void translate(const std::exception_ptr& thrown, void* device_error) {
   }
 }
 
-template <class Work>
-auto unlocked(const Work& work) {
-  const Unlocked released;
-  return work();
-}
-
 nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, double beta,
                      nb::handle device, const std::string& variant) {
   if (beta != 0 && out.is_none()) throw InputError("gemm: beta scales out, so out must be given");
@@ -54,10 +46,11 @@ nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, d
   Call call(left, &right, out);
   const Spec result = gemm_result(left.view().spec(), right.view().spec());
   const double operations = 2.0 * element_count(result.shape) * left.view().shape[-1];
-  return call.run(call.device_for(device, result, operations), result,
-                  [&](const Queue& queue, const View& c) {
-                    gemm(queue, left.view(), right.view(), c, {alpha, beta, variant});
-                  });
+  return call.on_named(device, result, operations, [&](const Device& chosen) {
+    return call.run(chosen, result, [&](const Queue& queue, const View& c) {
+      gemm(queue, left.view(), right.view(), c, {alpha, beta, variant});
+    });
+  });
 }
 
 nb::object call_sobel(nb::handle image, nb::handle out, double scale, std::string_view anchor,
@@ -65,10 +58,11 @@ nb::object call_sobel(nb::handle image, nb::handle out, double scale, std::strin
   const Borrowed pixels(image);
   Call call(pixels, nullptr, out);
   const Spec result = sobel_result(pixels.view().spec());
-  return call.run(call.device_for(device, result), result,
-                  [&](const Queue& queue, const View& edges) {
-                    sobel(queue, pixels.view(), edges, {scale, parse_anchor(anchor)});
-                  });
+  return call.on_named(device, result, 0, [&](const Device& chosen) {
+    return call.run(chosen, result, [&](const Queue& queue, const View& edges) {
+      sobel(queue, pixels.view(), edges, {scale, parse_anchor(anchor)});
+    });
+  });
 }
 
 nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name,
@@ -76,14 +70,15 @@ nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name,
   const Algorithm algorithm = parse_algorithm(name);
   const Borrowed bytes(data, Borrowed::kReadBytes);
   Call call(bytes, nullptr, out);
-  const Device chosen = call.device_for(device, {});
-  if (!out.is_none()) {
-    return call.run(chosen, {}, [&](const Queue& queue, const View& result) {
-      checksum(queue, bytes.view(), result, algorithm);
-    });
-  }
-  const Queue queue = call.queue_on(chosen);
-  return nb::int_(unlocked([&] { return checksum(queue, bytes.view(), algorithm); }));
+  return call.on_named(device, {}, 0, [&](const Device& chosen) -> nb::object {
+    if (!out.is_none()) {
+      return call.run(chosen, {}, [&](const Queue& queue, const View& result) {
+        checksum(queue, bytes.view(), result, algorithm);
+      });
+    }
+    const Queue queue = call.queue_on(chosen);
+    return nb::int_(unlocked([&] { return checksum(queue, bytes.view(), algorithm); }));
+  });
 }
 
 template <Csr (*kFactory)(const Dims&, const ConstView&, const ConstView&, const ConstView&)>
@@ -97,13 +92,62 @@ Csr make_csr(const std::vector<std::int64_t>& lengths, nb::handle first, nb::han
   return unlocked([&] { return kFactory(shape, outer.view(), inner.view(), values.view()); });
 }
 
-Device device_for(const Csr& matrix, std::string_view name, const std::string& variant) {
-  if (name != "auto" || variant != "auto") return Device(name);
-  const Array x(Buffer(), View(nullptr, matrix.dtype(), {matrix.cols()}, {1}));
-  Demand demand = demand_of(spmv_job(matrix, x));
-  demand.calls = kCallsOfAPlan;
-  return choose_automatically(demand);
-}
+class Sparse : public Movable<SparseMatrix> {
+ public:
+  static Sparse plan(const Csr& matrix, std::string_view device, const std::string& variant) {
+    std::optional<Demand> of_vector;
+    if (device == "auto" && variant == "auto") {
+      const Array x(Buffer(), View(nullptr, matrix.dtype(), {matrix.cols()}, {1}));
+      of_vector = demand_of(spmv_job(matrix, x));
+      of_vector->calls = kCallsOfAPlan;
+    }
+    const auto first = [&] {
+      return SparseMatrix(of_vector ? remember(ferry::choose_device(*of_vector)) : Device(device),
+                          matrix, variant);
+    };
+    return {unlocked(first), of_vector};
+  }
+
+  nb::object call(nb::handle x, nb::handle out, double alpha, double beta, bool transpose,
+                  bool conjugate) {
+    if (beta != 0 && out.is_none()) throw InputError("spmv: beta scales out, so out must be given");
+    const Borrowed input(x);
+    Call call(input, nullptr, out);
+    const Spec result = result_for(input.view().spec(), transpose);
+    const auto run = [&](const SparseMatrix& plan) {
+      return call.run(plan.device(), result, [&](const Queue& queue, const View& y) {
+        plan.multiply(queue, input.view(), y, {alpha, beta, transpose, conjugate});
+      });
+    };
+    if (!of_vector_) return run(*this);
+    const std::int64_t sides = result.shape.rank() == 2 ? result.shape[1] : 1;
+    Demand demand = call.demand(result, of_vector_->operations * sides);
+    demand.planned_bytes = of_vector_->planned_bytes;
+    demand.calls = kCallsOfAPlan;
+    return where_quickest(demand, [&](const Device& chosen) {
+      const SparseMatrix now = latest();
+      return run(move_to(chosen, [&] { return SparseMatrix(chosen, now.matrix()); }));
+    });
+  }
+
+  void replace_values(nb::handle data) {
+    const Borrowed values(data);
+    const std::optional<Device> home = values.view().device;
+    change_each([&](SparseMatrix& plan) {
+      const Queue queue = Call(values, nullptr, nb::none()).queue_on(plan.device());
+      std::optional<Array> fetched;
+      if (of_vector_ && home && home != plan.device()) fetched = values.to_host();
+      unlocked([&] { plan.set_values(queue, fetched ? ConstView(*fetched) : values.view()); });
+    });
+  }
+
+ private:
+  Sparse(const SparseMatrix& first, std::optional<Demand> of_vector)
+      : Movable(first), of_vector_(of_vector) {}
+
+  /// Of a product with one vector. Absent unless each call chooses its device.
+  std::optional<Demand> of_vector_;
+};
 
 void bind_sparse(nb::module_& module) {
   nb::class_<Csr>(module, "Csr")
@@ -130,51 +174,32 @@ void bind_sparse(nb::module_& module) {
     return nb::make_tuple(matrix, warnings);
   });
 
-  nb::class_<SparseMatrix>(module, "SparseMatrix")
-      .def("__init__",
-           [](SparseMatrix* self, const Csr& matrix, std::string_view device,
-              const std::string& variant) {
-             const Unlocked released;
-             new (self) SparseMatrix(device_for(matrix, device, variant), matrix, variant);
-           })
+  nb::class_<Sparse>(module, "SparseMatrix")
       .def(
-          "multiply",
-          [](const SparseMatrix& matrix, nb::handle x, nb::handle out, double alpha, double beta,
-             bool transpose, bool conjugate) {
-            if (beta != 0 && out.is_none()) {
-              throw InputError("spmv: beta scales out, so out must be given");
-            }
-            const Borrowed input(x);
-            return Call(input, nullptr, out)
-                .run(matrix.device(), matrix.result_for(input.view().spec(), transpose),
-                     [&](const Queue& queue, const View& y) {
-                       matrix.multiply(queue, input.view(), y, {alpha, beta, transpose, conjugate});
-                     });
-          },
-          "x"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a, "transpose"_a, "conjugate"_a)
-      .def("set_values",
-           [](SparseMatrix& matrix, nb::handle data) {
-             const Borrowed values(data);
-             const Queue queue = Call(values, nullptr, nb::none()).queue_on(matrix.device());
-             unlocked([&] { matrix.set_values(queue, values.view()); });
-           })
-      .def_prop_ro("shape", [](const SparseMatrix& matrix) { return tuple_of(matrix.shape()); })
-      .def_prop_ro(
-          "bytes",
-          [](const SparseMatrix& matrix) { return unlocked([&] { return matrix.bytes(); }); })
-      .def_prop_ro(
-          "storage",
-          [](const SparseMatrix& matrix) { return unlocked([&] { return matrix.storage(); }); })
+          "__init__",
+          [](Sparse* self, const Csr& matrix, std::string_view device, const std::string& variant) {
+            new (self) Sparse(Sparse::plan(matrix, device, variant));
+          })
+      .def("multiply", &Sparse::call, "x"_a.none(), "out"_a.none(), "alpha"_a, "beta"_a,
+           "transpose"_a, "conjugate"_a)
+      .def("set_values", &Sparse::replace_values)
+      .def_prop_ro("shape", [](const Sparse& matrix) { return tuple_of(matrix.shape()); })
+      .def_prop_ro("bytes",
+                   [](const Sparse& matrix) {
+                     return unlocked([plan = matrix.latest()] { return plan.bytes(); });
+                   })
+      .def_prop_ro("storage",
+                   [](const Sparse& matrix) {
+                     return unlocked([plan = matrix.latest()] { return plan.storage(); });
+                   })
       .def_prop_ro("entries", &SparseMatrix::entries)
-      .def_prop_ro("dtype", [](const SparseMatrix& matrix) { return name_of(matrix.dtype()); })
-      .def_prop_ro("device", [](const SparseMatrix& matrix) { return matrix.device().name(); });
+      .def_prop_ro("dtype", [](const Sparse& matrix) { return name_of(matrix.dtype()); })
+      .def_prop_ro("device", [](const Sparse& matrix) { return matrix.device().name(); });
 }
 
-/// An MLP. With "auto" it is one for each device that a call has chosen, since a batch's size
-/// decides.
-class Network : public MLP {
+class Network : public Movable<MLP> {
  public:
-  Network(const MLP& first, bool chooses) : MLP(first), chooses_(chooses), plans_{first} {
+  Network(const MLP& first, bool chooses) : Movable(first), chooses_(chooses) {
     for (const Layer& layer : model().layers) weights_ += layer.weights.size();
   }
 
@@ -182,34 +207,23 @@ class Network : public MLP {
     const Borrowed input(x);
     Call call(input, nullptr, out);
     const Spec result = result_for(input.view().spec());
-    if (chooses_) {
-      const std::int64_t batch = input.view().size() / inputs();
-      Demand demand = call.demand(result, 2 * weights_ * batch);
-      demand.planned_bytes = weights_ * size_of(result.dtype);
-      demand.calls = kCallsOfAPlan;
-      move_to(choose_automatically(demand));
-    }
-    // A copy, since another thread may move this one once the GIL is released.
-    const MLP plan = static_cast<const MLP&>(*this);
-    return call.run(plan.device(), result,
-                    [&](const Queue& queue, const View& y) { plan.run(queue, input.view(), y); });
+    const auto run = [&](const MLP& plan) {
+      return call.run(plan.device(), result,
+                      [&](const Queue& queue, const View& y) { plan.run(queue, input.view(), y); });
+    };
+    if (!chooses_) return run(*this);
+    const std::int64_t batch = input.view().size() / inputs();
+    Demand demand = call.demand(result, 2 * weights_ * batch);
+    demand.planned_bytes = weights_ * size_of(result.dtype);
+    demand.calls = kCallsOfAPlan;
+    return where_quickest(demand, [&](const Device& chosen) {
+      return run(move_to(chosen, [&, &layers = model()] { return MLP(chosen, layers); }));
+    });
   }
 
  private:
-  void move_to(const Device& chosen) {
-    if (chosen == device()) return;
-    auto plan = std::ranges::find(plans_, chosen, &MLP::device);
-    if (plan == plans_.end()) {
-      const Model& weights = model();
-      const MLP planned = unlocked([&] { return MLP(chosen, weights); });
-      plan = plans_.insert(plans_.end(), planned);
-    }
-    static_cast<MLP&>(*this) = *plan;
-  }
-
   bool chooses_;
   double weights_ = 0;
-  std::vector<MLP> plans_;
 };
 
 void make_mlp(Network* self, const nb::list& weights, const nb::list& biases,

@@ -1,7 +1,10 @@
 """`--device auto` and `--trace`."""
 
 import json
-from itertools import combinations
+import os
+import subprocess
+import sys
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +48,33 @@ def test_a_trace_holds_each_phase_and_transfer(cli, device, rng):
         assert sum(span["args"]["bytes"] for span in named(lanes, worker, "upload")) == 720_000
 
 
-def test_a_trace_shows_uploads_beside_downloads(cli, gpu):
-    image = np.ones((12_000, 12_000), np.uint8)
-    with ferry.trace("t.json"):
-        ferry.sobel(image, device="cuda")
-    lanes = read_trace("t.json")
-    ups, downs = (named(lanes, "cuda:0", name) for name in ("upload", "download"))
-    assert sum(span["args"]["bytes"] for span in downs) == image.size
+@pytest.mark.parametrize("command", ["gemm", "mlp", "spmv"])
+def test_a_trace_shows_uploads_beside_downloads(cli, device, command):
+    if device == "cpu":
+        pytest.skip("nothing travels")
+    rows, width = (4000, 5000) if command == "spmv" else (1_250_000, 16)
+    np.save("x.npy", np.ones((rows, width), np.float32))
+    np.save("w.npy", np.eye(16, dtype=np.float32))
+    np.savez("net.npz", **{"0.weight": np.eye(16, dtype=np.float32)})
+    scipy.sparse.save_npz("a.npz", scipy.sparse.identity(4000, format="csr"))
+    operands = {
+        "gemm": ["x.npy", "w.npy"],
+        "mlp": ["net.npz", "x.npy"],
+        "spmv": ["a.npz", "x.npy", "--dtype", "f32"],
+    }
+    report = cli.json(
+        command, *operands[command], "-o", "y.npy", "--device", device, "--trace", "t"
+    )
+    assert (np.load("y.npy") == 1).all()
+    lanes = read_trace("t")
+    ups, kernels, downs = (
+        named(lanes, report["device"], n) for n in ("upload", command, "download")
+    )
+    assert sum(span["args"]["bytes"] for span in downs) == 4 * rows * width
     assert min(span["ts"] for span in downs) < max(span["ts"] for span in ups)
+    for first, later in pairwise(sorted(kernels, key=lambda span: span["ts"])):
+        assert first["end"] <= later["ts"] + 0.002
+    assert 0 < report["seconds"]["kernel"] * 1e6 <= sum(span["dur"] for span in kernels)
 
 
 def test_one_trace_at_a_time_and_only_of_its_block(cli):
@@ -89,7 +111,7 @@ def test_a_short_job_stays_on_the_cpu_and_loads_no_other_back_end(cli, monkeypat
 @pytest.mark.parametrize(
     ("dtype", "start", "device", "reason"),
     [
-        ("float64", 0, "cuda:0", "cuda:0 about "),
+        ("float64", 0, "cuda:0", "cuda:0 needs about "),
         ("float64", 500, "cpu", "500 s to start"),
         ("float32", 0, "cpu", "the GPU failed: the GPU is full"),
     ],
@@ -100,6 +122,64 @@ def test_a_long_job_takes_a_gpu_that_starts_in_time_and_works(cli, dtype, start,
     report = cli.json("gemm", "a.npy", "a.npy", "--threads", 1, through=posing)
     assert report["device"] == device
     assert reason in report["reason"]
+
+
+def beside_a_posing_gpu(script, **variables):
+    """Runs a script once that GPU has started. `picks` lists where a call goes each time."""
+    start = """
+import ferry, numpy as np, scipy.sparse
+ferry.gemm(np.ones((1, 1)), np.ones((1, 1)), device="cuda")
+def picks(call, times=1):
+    return [(call(), ferry.last_choice().split(",")[0])[1] for _ in range(times)]
+"""
+    posing = {"FERRY_BACKEND_PATH": f"{BUILD}/test-backends/gpu", **variables}
+    subprocess.run([sys.executable, "-c", start + script], env=os.environ | posing, check=True)
+
+
+def test_auto_leaves_a_gpu_that_is_slower_than_it_seemed():
+    script = """
+ferry.set_threads(1)
+a = np.ones((400, 400))
+assert picks(lambda: ferry.gemm(a, a, device="auto"), 12) == ["cuda:0"] * 4 + ["cpu"] * 8
+assert "cuda:0 took about" in ferry.last_choice()
+"""
+    beside_a_posing_gpu(script, FERRY_GPU_WORK="0.05")
+
+
+def test_the_cpu_stands_in_for_a_gpu_that_fails():
+    beside_a_posing_gpu("""
+ferry.set_threads(1)
+a = np.ones((500, 500), np.float32)
+assert (ferry.gemm(a, a, device="auto") == 500).all()
+assert ferry.last_choice() == "cpu, because the GPU failed: the GPU is full"
+ferry.gemm(a, a, device="auto")
+assert ferry.last_choice().endswith("cuda:0 has failed")
+a = np.ones((900, 900), np.float32)
+with np.testing.assert_raises(MemoryError):
+    ferry.gemm(a, a, out=a, device="auto")
+""")
+
+
+def test_a_sparse_matrix_has_its_latest_values_wherever_it_goes():
+    beside_a_posing_gpu("""
+ferry.set_threads(1)
+matrix = ferry.SparseMatrix(scipy.sparse.csr_array(np.ones((200, 200), "f4")), "auto")
+for value in 2, 3:
+    matrix.set_values(np.full(200 * 200, value, "f4"))
+    for sides, device in (2000, "cuda:0"), (1, "cpu"):
+        assert (matrix @ np.ones((200, sides), "f4") == 200 * value).all()
+        assert matrix.device == device
+""")
+
+
+def test_a_sparse_matrix_follows_its_vectors(gpu):
+    cupy = pytest.importorskip("cupy")
+    matrix = ferry.SparseMatrix(scipy.sparse.identity(50, format="csr"), "auto")
+    for value, kind in (2.0, cupy), (3.0, np), (4.0, cupy):
+        matrix.set_values(kind.full(50, value))
+        for vectors, device in (cupy, "cuda:0"), (np, "cpu"):
+            assert (matrix @ vectors.ones(50) == value).all()
+            assert matrix.device == device
 
 
 def test_auto_gives_the_results_of_a_named_device(rng):
