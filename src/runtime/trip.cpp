@@ -1,6 +1,7 @@
 #include "runtime/trip.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include "runtime/fail.hpp"
 #include "runtime/lanes.hpp"
@@ -17,6 +18,10 @@ void require_strides(std::string_view workload, const ConstView& view) {
 }
 
 }  // namespace
+
+void while_planning(const Queue& queue, const std::function<void()>& work) {
+  timed(queue, Phase::plan, [&] { tbb::this_task_arena::isolate(work); });
+}
 
 void Trip::launch_timed(const std::function<void()>& kernel) const {
   const auto record = [&] {

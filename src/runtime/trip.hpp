@@ -20,6 +20,10 @@ void timed(const Queue& queue, Phase phase, const Work& work) {
   });
 }
 
+/// Calls `work` as the plan's phase. It may hold a lock: while it waits for other threads, its own
+/// takes up none of the caller's tasks, which might want the same.
+void while_planning(const Queue& queue, const std::function<void()>& work);
+
 /// How a kernel needs an array laid out.
 enum class Layout : std::uint8_t {
   /// Any strides.

@@ -36,7 +36,7 @@ class MLP::State {
     Form& form = forms_.at(computed == dtype ? 0 : 1);
     const std::scoped_lock lock(form.planning);
     if (!form.plan) {
-      timed(queue, Phase::plan, [&] {
+      while_planning(queue, [&] {
         std::vector<backend::DenseLayer> layers;
         layers.reserve(model.layers.size());
         for (const Layer& layer : model.layers) layers.push_back(normalised(layer, computed));

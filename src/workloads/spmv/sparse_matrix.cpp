@@ -53,7 +53,7 @@ class SparseMatrix::State {
                            (is_complex(dtype) ? 2 : 0) + (real_type(dtype) == DType::f64 ? 1 : 0));
     const std::scoped_lock lock(form.planning);
     if (!form.plan) {
-      timed(queue, Phase::plan, [&] {
+      while_planning(queue, [&] {
         form.conjugate = conjugate;
         form.matrix = (options.transpose ? matrix_.transposed() : matrix_).with_dtype(dtype);
         form.plan = Planned::make(queue, form.values(), variant_);
@@ -135,8 +135,8 @@ void SparseMatrix::multiply(const Queue& queue, const ConstView& x, const View& 
   require_output("spmv", y, result);
   const Unshared kept(queue, x, y);
   const std::int64_t size = size_of(result.dtype);
-  // A part of a row-major array takes whole cache lines of each row.
-  const std::int64_t grain = kept.strides[0] == 1 && y.strides[0] == 1 ? 1 : 128 / size;
+  // Under 1 KiB of each row, gathering a row-major array costs more than the overlap gains.
+  const std::int64_t grain = kept.strides[0] == 1 && y.strides[0] == 1 ? 1 : 1024 / size;
   for_each_part(queue, {1, x.shape[1], (x.shape[0] + y.shape[0]) * size, grain},
                 [&](const Queue& lane, const Part& part) {
                   const View own = y.slice(1, part.first_row, part.rows);
@@ -158,7 +158,7 @@ Spec SparseMatrix::result_for(const Spec& x, bool transpose) const {
 void SparseMatrix::set_values(const Queue& queue, const ConstView& values) {
   require_device(queue, "spmv", device());
   if (on_device(values)) return set_values(queue, download(queue, values));
-  timed(queue, Phase::plan, [&] { state_->set_values(queue, values); });
+  while_planning(queue, [&] { state_->set_values(queue, values); });
 }
 
 Csr SparseMatrix::matrix() const { return state_->matrix(); }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/cuda/mlp/fused.cuh"
+#include "runtime/parallel.hpp"
 
 namespace ferry::cuda {
 namespace {
@@ -39,7 +40,7 @@ void pack_tile(const backend::DenseLayer& layer, bool is_first, float scale, std
   const std::size_t first_bias = biases.size();
   halves.resize(first_word + divide_up(layer.inputs(), kStepDepth) * 2 * half_words);
   biases.resize(first_bias + width);
-  for (int line = 0; line < std::min<std::int64_t>(width, layer.outputs() - left); ++line) {
+  const auto pack_line = [&](int line) {
     const float* weights = layer.weights.as<float>() + (left + line) * layer.inputs();
     biases[first_bias + line] = layer.bias.as<float>()[left + line];
     const auto scaled = [&](std::int64_t k) { return k < layer.inputs() ? weights[k] / scale : 0; };
@@ -54,7 +55,11 @@ void pack_tile(const backend::DenseLayer& layer, bool is_first, float scale, std
       halves[word] = split.high;
       halves[word + half_words] = split.low;
     }
-  }
+  };
+  parallel_pieces(std::min<std::int64_t>(width, layer.outputs() - left),
+                  grain_for(1 << 13, layer.inputs()), [&](std::int64_t first, std::int64_t last) {
+                    for (std::int64_t line = first; line < last; ++line) pack_line(line);
+                  });
 }
 
 }  // namespace
