@@ -7,6 +7,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "runtime/parallel.hpp"
+
 namespace ferry {
 
 void fail_on_file(const std::string& name, std::string_view action) {
@@ -55,7 +57,17 @@ Array InputFile::read_rest() {
   struct stat status{};
   fstat(fileno(handle_.get()), &status);
   Array buffer({DType::u8, {status.st_size + 4096}});
-  std::int64_t filled = read(buffer.data, buffer.size());
+  // Copying out of the system's cache is most of the work, so all threads do it for a large file.
+  constexpr std::int64_t kPiece = 4 << 20;
+  std::int64_t filled = status.st_size / kPiece * kPiece;
+  if (const std::optional<std::int64_t> offset = filled > 0 ? skip(filled) : std::nullopt) {
+    parallel_pieces(filled, kPiece, [&](std::int64_t first, std::int64_t last) {
+      read_at(*offset + first, buffer.as<char>() + first, last - first);
+    });
+  } else {
+    filled = 0;
+  }
+  filled += read(buffer.as<char>() + filled, buffer.size() - filled);
   while (filled == buffer.size()) {
     const Array larger({DType::u8, {2 * filled}});
     std::memcpy(larger.data, buffer.data, filled);
