@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise, permutations
+from itertools import cycle, pairwise, permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,6 +24,7 @@ import ferry
 
 DEVICES = ("cpu", "cuda", "auto")
 Calls = dict[str, Callable[[], object]]
+Turns = dict[str, list[float]]
 Workload = dict[str, Callable[..., Any]]
 """A function of arrays for each of the devices."""
 
@@ -129,28 +130,34 @@ def window(call: Callable[[], object], seconds: float) -> list[float]:
     return times
 
 
-def median_seconds(calls: Calls, window_seconds: float, most_seconds: float) -> dict[str, float]:
-    """Time the devices in every order, or in as many as begin within `most_seconds`.
+def turn_medians(calls: Calls, turn_seconds: float, total_seconds: float) -> Turns:
+    """Give the devices short turns, in every order, and return the median time of each turn.
 
     After the GPU's turn the CPU's threads are asleep and its caches cold. So no device always
     follows the same one, and the first half of each turn does not count.
     """
-    medians: dict[str, list[float]] = {device: [] for device in calls}
-    end = time.perf_counter() + most_seconds
-    for order in permutations(DEVICES):
-        best = min(min(seen, default=math.inf) for seen in medians.values())
+    turns: Turns = {device: [] for device in calls}
+    end = time.perf_counter() + total_seconds
+    for order in cycle(permutations(DEVICES)):
+        best = min(min(seen, default=math.inf) for seen in turns.values())
         for device in order:
-            is_beaten = len(medians[device]) > 1 and min(medians[device]) > 4 * best
-            if device == "auto" or not is_beaten:
-                times = window(calls[device], window_seconds)
-                medians[device].append(statistics.median(times[len(times) // 2 :]))
+            seen = turns[device]
+            if device == "auto" or len(seen) < 2 or min(seen) < 4 * best:
+                ten_calls = 10 * min(seen, default=0)
+                times = window(calls[device], min(max(ten_calls, turn_seconds), 4 * turn_seconds))
+                seen.append(statistics.median(times[len(times) // 2 :]))
         if time.perf_counter() > end:
             break
-    return {device: statistics.median_low(seen) for device, seen in medians.items()}
+    return turns
+
+
+def loss(turns: list[float], best: list[float]) -> float:
+    """Compare turn by turn, since a shared host's speed jumps twofold every few milliseconds."""
+    return statistics.median(own / other for own, other in zip(turns, best, strict=False))
 
 
 def summary(losses: list[float]) -> str:
-    close = sum(loss <= 1.15 for loss in losses)
+    close = sum(each <= 1.15 for each in losses)
     return f"within 15% of the best in {close}, and at worst takes {max(losses):.2f} times as long"
 
 
@@ -162,23 +169,24 @@ def main() -> None:
     inputs = Inputs(options.seed)
     losses, first_losses, gpu_wins = [], [], 0
 
-    def judge(name: str, seconds: dict[str, float], first_pick: str, reason: str = "") -> None:
+    def judge(name: str, turns: Turns, first_pick: str, reason: str = "") -> None:
         nonlocal gpu_wins
-        best = min(seconds["cpu"], seconds["cuda"])
-        losses.append(seconds["auto"] / best)
-        first_losses.append(seconds[first_pick] / best)
-        gpu_wins += seconds["cuda"] < seconds["cpu"]
+        seconds = {device: statistics.median(seen) for device, seen in turns.items()}
+        best = min("cpu", "cuda", key=seconds.__getitem__)
+        losses.append(loss(turns["auto"], turns[best]))
+        first_losses.append(loss(turns[first_pick], turns[best]))
+        gpu_wins += best == "cuda"
         times = "".join(f"{seconds[device] * 1e6:11.1f}" for device in DEVICES)
         print(f"{name:44}{times}{losses[-1]:6.2f}{first_losses[-1]:6.2f}  {reason}", flush=True)
 
     print(f"{'microseconds':44}{''.join(f'{device:>11}' for device in DEVICES)}  loss first")
     with TemporaryDirectory() as folder:
         for name, calls in cold_cases(inputs, options.command, Path(folder)):
-            judge(name, median_seconds(calls, 0.03, 1.5), "auto")
+            judge(name, turn_medians(calls, 0.01, 1.4), "auto")
     for name, calls in warm_cases(inputs):
         calls["auto"]()
         first_pick = "cpu" if str(ferry.last_choice()).startswith("cpu") else "cuda"
-        judge(name, median_seconds(calls, 0.008, 1), first_pick, str(ferry.last_choice()))
+        judge(name, turn_medians(calls, 0.002, 0.15), first_pick, str(ferry.last_choice()))
     print(f"The GPU wins {gpu_wins} of {len(losses)} cases. auto is {summary(losses)}.")
     print(f"The device of its first call is {summary(first_losses)}.")
 

@@ -1,3 +1,5 @@
+#include <future>
+
 #include "commands.hpp"
 #include "ferry/choice.hpp"
 #include "jobs.hpp"
@@ -17,6 +19,16 @@ ArrayFormat output_format(const Arguments& arguments) {
                    ": unknown output format; expected .npy, .mtx, .txt, .out or .bin");
 }
 
+/// A GPU takes as long to start as large files take to read, so it starts meanwhile.
+Job read_and_start(const Arguments& arguments, const Device& device, Timeline& timeline) {
+  std::future<Queue> starting =
+      std::async(device.uses_host_memory() ? std::launch::deferred : std::launch::async,
+                 [&] { return Timeline().measure(Phase::start, [&] { return Queue(device); }); });
+  Job job = timeline.measure(Phase::read, [&] { return read_job(arguments.command, arguments); });
+  timeline.measure(Phase::start, [&] { starting.get(); });
+  return job;
+}
+
 }  // namespace
 
 Status run_array_command(const Arguments& arguments) {
@@ -24,8 +36,7 @@ Status run_array_command(const Arguments& arguments) {
   if (launched_ranks() != nullptr) return run_array_command_on_ranks(arguments, format);
   Report report;
   const Device device = open_device(arguments, report);
-  const Job job =
-      report.timeline.measure(Phase::read, [&] { return read_job(arguments.command, arguments); });
+  const Job job = read_and_start(arguments, device, report.timeline);
   // A named variant is one device's kernel.
   const Array result = arguments.device == "auto" && arguments.variant == "auto"
                            ? run_where_quickest(job, arguments.verify, report)

@@ -1,5 +1,6 @@
 #include "measure/estimate.hpp"
 
+#include <oneapi/tbb/task_arena.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -28,41 +29,41 @@ double thread_read_rate(double bytes, int threads) {
   return bytes <= shared_cache / 2 ? 20e9 : 7e9;
 }
 
-double measure_thread_rate() {
-  // Small enough for one thread and its cache.
-  constexpr std::int64_t kSide = 96;
-  const Spec square{DType::f32, {kSide, kSide}};
-  const Array a(square);
+/// The times of a product that fits one thread's cache, repeated on this thread until `end`.
+std::vector<double> time_products(std::int64_t side, Timeline::Clock::time_point end) {
+  const Array a({DType::f32, {side, side}});
+  const Array c(a.spec());
   std::ranges::fill(a.values<float>(), 1);
   // Below the public call, so that a trace does not show these products.
   const auto cpu = Device("cpu").implementation().default_queue();
+  std::vector<double> samples;
+  while (samples.size() < 3 || Timeline::Clock::now() < end) {
+    const auto start = Timeline::Clock::now();
+    cpu->gemm({.m = side,
+               .n = side,
+               .k = side,
+               .a = {a.data, 0, side},
+               .b = {a.data, 0, side},
+               .c = {c.data, 0, side},
+               .variant = "auto"});
+    samples.push_back(std::chrono::duration<double>(Timeline::Clock::now() - start).count());
+  }
+  return samples;
+}
+
+double measure_thread_rate() {
+  constexpr std::int64_t kSide = 192;
   const auto end = Timeline::Clock::now() + std::chrono::milliseconds(1);
   std::mutex mutex;
   std::vector<double> samples;
   // All threads at once, because two may share a core.
   parallel_pieces(threads(), 1, [&](std::int64_t, std::int64_t) {
-    const Array c(square);
-    for (int round = 0; round < 3 || Timeline::Clock::now() < end; ++round) {
-      const auto start = Timeline::Clock::now();
-      cpu->gemm({.dtype = a.dtype,
-                 .batch = 1,
-                 .m = kSide,
-                 .n = kSide,
-                 .k = kSide,
-                 .a = {a.data, 0, kSide, 1},
-                 .b = {a.data, 0, kSide, 1},
-                 .c = {c.data, 0, kSide, 1},
-                 .alpha = 1,
-                 .beta = 0,
-                 .variant = "auto"});
-      const std::chrono::duration<double> passed = Timeline::Clock::now() - start;
-      const std::scoped_lock lock(mutex);
-      samples.push_back(passed.count());
-    }
+    const auto own = tbb::task_arena(1).execute([&] { return time_products(kSide, end); });
+    const std::scoped_lock lock(mutex);
+    samples.insert(samples.end(), own.begin(), own.end());
   });
-  // Products that miss the cache reach this share of it.
-  constexpr double kEfficiency = 0.75;
-  return kEfficiency * 2 * kSide * kSide * kSide / median(samples);
+  // The slower ones were disturbed, or ran while their core was waking.
+  return 2 * kSide * kSide * kSide / quantile(samples, 0.25);
 }
 
 }  // namespace
@@ -75,7 +76,10 @@ double measured_thread_rate() {
 }
 
 double cpu_seconds(const Demand& demand, double thread_rate, int threads) {
-  const double reads = thread_read_rate(demand.moved_bytes + demand.planned_bytes, threads);
+  // Only Sobel gives bytes. Its arithmetic binds it, though none is counted.
+  constexpr double kSobelRate = 8e9;
+  double reads = thread_read_rate(demand.moved_bytes + demand.planned_bytes, threads);
+  if (demand.dtype == DType::u8) reads = std::min(reads, kSobelRate);
   const double alone =
       kernel_seconds(demand, {reads, thread_rate, thread_rate / 2, thread_rate / 3});
   // Threads join a job one after another, so a short one gets only some of them.

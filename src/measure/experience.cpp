@@ -11,7 +11,7 @@ constexpr double kDoubt = 2;
 /// The first call warms up, and one of the others may be disturbed.
 constexpr std::int64_t kLeastTrialCalls = 3;
 /// Threads that have fallen asleep may take so long to be all at work again.
-constexpr double kWakingSeconds = 2e-3;
+constexpr double kWakingSeconds = 4e-3;
 /// Each trial that changes nothing puts off the next, until they take 0.4% of the time.
 constexpr double kLeastPatience = 4;
 constexpr double kMostPatience = 256;

@@ -34,6 +34,16 @@ std::int64_t room_for_parts(const Device& device) {
   return std::min(kEnough, device.implementation().memory_bytes() / 4);
 }
 
+std::int64_t product_grain(std::int64_t rows, std::int64_t shared_bytes) {
+  // Every part reads the shared matrices anew; so many rows repay that.
+  constexpr std::int64_t kLeastRows = 512;
+  // With large ones the kernel takes as long as the transfers, and needs more rows to fill a GPU.
+  constexpr std::int64_t kFillingRows = 4096;
+  constexpr std::int64_t kLeastParts = 8;
+  if (shared_bytes < kPinnedBlockBytes) return kLeastRows;
+  return std::clamp(rows / kLeastParts / kLeastRows * kLeastRows, kLeastRows, kFillingRows);
+}
+
 void for_each_part(const Queue& queue, const Rows& whole,
                    const std::function<void(const Queue& lane, const Part&)>& work) {
   if (whole.planes == 0 || whole.rows == 0) return;

@@ -34,8 +34,8 @@ struct Rows {
   std::int64_t grain = 1;
 };
 
-/// The grain of a matrix product. Every part reads the shared matrix anew; so many rows repay that.
-inline constexpr std::int64_t kProductRows = 512;
+/// The grain of a product of so many rows with matrices that all parts share.
+std::int64_t product_grain(std::int64_t rows, std::int64_t shared_bytes);
 
 /// Some whole planes, or some rows of one.
 struct Part {

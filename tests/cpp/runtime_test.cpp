@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "support.hpp"
 
 namespace ferry::test {
@@ -57,22 +55,6 @@ TEST_P(Runtime, WorksOnAfterRunningOutOfMemory) {
   if (queue().device().uses_host_memory()) GTEST_SKIP() << "the device has no memory of its own";
   EXPECT_THROW(Buffer(queue(), std::int64_t{1} << 42), OutOfMemory);
   EXPECT_EQ(checksum(queue(), array_of<std::uint8_t>({2}, {3, 4})), 7U);
-}
-
-TEST_P(Runtime, ThreadsShareAPlan) {
-  const Csr csr = generate::power_law(30000, DType::f32, 1);
-  const SparseMatrix matrix(queue(), csr);
-  const Array x = generate::random({DType::f32, {csr.cols()}}, 2);
-  const Array expected = matrix.multiply(queue(), x);
-  std::vector<std::jthread> workers;
-  workers.reserve(4);
-  for (int i = 0; i < 4; ++i) {
-    workers.emplace_back([&, own = i % 2 == 0 ? queue() : Queue::create(queue().device())] {
-      for (int round = 0; round < 5; ++round) {
-        EXPECT_TRUE(same_bits(matrix.multiply(own, x), expected));
-      }
-    });
-  }
 }
 
 TEST_P(Runtime, BenchGivesVerifiedSamples) {

@@ -234,7 +234,14 @@ namespace ferry::cpu {
 HWY_EXPORT(sobel_lines);
 
 void sobel(const backend::SobelCall& call) {
-  parallel_pieces(call.count * call.height, round_up(grain_for(1 << 17, call.width + 64), 32),
+  const std::int64_t lines = call.count * call.height;
+  const std::int64_t line_cost = call.width + 64;
+  // A small image is cut finer, so that it too has work for each thread.
+  constexpr std::int64_t kLeastPiece = 1 << 15;
+  const std::int64_t cost = lines * line_cost;
+  const std::int64_t piece =
+      cost <= 2 * kLeastPiece ? cost : std::clamp(cost / threads(), kLeastPiece, 4 * kLeastPiece);
+  parallel_pieces(lines, round_up(grain_for(piece, line_cost), 32),
                   [&](std::int64_t first, std::int64_t last) {
                     HWY_DYNAMIC_DISPATCH(sobel_lines)(call, first, last);
                   });

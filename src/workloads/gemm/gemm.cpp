@@ -70,7 +70,7 @@ void multiply_in_parts(const Queue& queue, const ConstView& a, const ConstView& 
     Trip keeper(queue, "gemm");
     const ConstView shared = keeper.input(b, c.dtype, Layout::any);
     if (!is_long_trip(queue, a, c)) return multiply(queue, a, shared, c, options);
-    for_each_part(queue, {count, m, row_bytes, kProductRows},
+    for_each_part(queue, {count, m, row_bytes, product_grain(count * m, b_bytes)},
                   [&](const Queue& lane, const Part& part) {
                     multiply(lane, part.of(a), shared, part.of(c), options);
                   });

@@ -86,8 +86,9 @@ void MLP::run(const Queue& queue, const ConstView& x, const View& y) const {
   const ConstView samples = is_dense ? kept.reshaped({batch, inputs()}) : ConstView(kept);
   const View results = is_dense ? y.reshaped({batch, outputs()}) : y;
   const std::int64_t rows = samples.shape[0];
+  const std::int64_t weight_bytes = count_weights(model().layers) * size_of(y.dtype);
   const Rows whole{1, rows, (x.size() + y.size()) / rows * size_of(y.dtype),
-                   divide_up(kProductRows, batch / rows)};
+                   divide_up(product_grain(batch, weight_bytes), batch / rows)};
   for_each_part(queue, whole, [&](const Queue& lane, const Part& part) {
     run_batch(lane, part.rows_of(samples), part.rows_of(results));
   });
