@@ -4,7 +4,8 @@ option(FERRY_LIBFUZZER "Link the fuzz targets to Clang's libFuzzer" OFF)
 add_executable(ferry-fuzz main.cpp files.cpp ranks.cpp words.cpp
   "$<FILTER:$<TARGET_OBJECTS:ferry-cli>,INCLUDE,/(generate|read)_job>"
   ${PROJECT_SOURCE_DIR}/src/backends/opencl/program_cache.cpp)
-target_link_libraries(ferry-fuzz PRIVATE ferry_internal PkgConfig::zip ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(ferry-fuzz PRIVATE
+  ferry_internal PkgConfig::zip PNG::PNG ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(ferry-fuzz PRIVATE -O1)
 add_dependencies(ferry-fuzz ferry-reference)
 

@@ -1,4 +1,6 @@
+#include <png.h>
 #include <zip.h>
+#include <zlib.h>
 
 #include "ferry/ferry.hpp"
 #include "io/formats.hpp"
@@ -36,6 +38,18 @@ std::string as_archive(std::string_view members) {
   bytes.resize(is_open ? zip_source_read(memory, bytes.data(), bytes.size()) : 0);
   zip_source_free(memory);
   return bytes;
+}
+
+/// Mutations would never get past the CRC that ends each chunk of a PNG.
+std::string with_right_crcs(std::string png) {
+  auto* bytes = reinterpret_cast<std::uint8_t*>(png.data());
+  for (std::size_t at = 8; at + 12 <= png.size();) {
+    const std::size_t length = png_get_uint_32(bytes + at);
+    if (at + 12 + length > png.size()) break;
+    png_save_uint_32(bytes + at + 8 + length, crc32_z(0, bytes + at + 4, 4 + length));
+    at += 12 + length;
+  }
+  return png;
 }
 
 /// What was read must also be usable.
@@ -77,7 +91,9 @@ bool members(std::string_view bytes) {
 }
 
 bool image(std::string_view bytes) {
-  return reads([&] { use(read_image(as_file(bytes))); });
+  const bool keeps_crcs = bytes.size() % 4 == 0;
+  const std::string path = as_file(keeps_crcs ? bytes : with_right_crcs(std::string(bytes)));
+  return reads([&] { use(read_image(path)); });
 }
 
 bool results(std::string_view bytes) {

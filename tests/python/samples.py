@@ -80,7 +80,9 @@ def onnx_with_a_worked_out_shape():
 
 def png_files():
     image = Image.fromarray(VALUES.astype(np.uint8) * 50)
-    return [saved(image.convert(mode).save, "png") for mode in ("1", "L", "P", "RGBA", "I;16")]
+    files = [saved(image.convert(mode).save, "png") for mode in ("1", "L", "P", "RGBA", "I;16")]
+    # It inflates to more than one of the reader's buffers.
+    return [*files, saved(Image.new("L", (700, 400)).save, "png")]
 
 
 def members_of(archive):
