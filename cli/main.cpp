@@ -35,36 +35,6 @@ Status run_command(int argc, const char* const* argv) {
 }
 
 }  // namespace
-
-void print_error(std::string_view message) {
-  std::string line = "ferry: ";
-  for (const char letter : message) line += letter == '\n' || letter == '\r' ? ' ' : letter;
-  std::fputs((line + '\n').c_str(), stderr);
-}
-
-Device open_device(const std::string& name, const Arguments& arguments) {
-  const Device device(name);
-  for (const std::string& path : arguments.kernel_binaries) device.load_kernel_binary(path);
-  return device;
-}
-
-Device open_device(const Arguments& arguments, Report& report) {
-  const Device device = report.timeline.measure(
-      Phase::start, [&] { return open_device(arguments.device, arguments); });
-  report.workload = arguments.command;
-  report.device = device.name();
-  report.modelled = device.is_modelled();
-  return device;
-}
-
-Status print_report(const Arguments& arguments, const Report& report) {
-  const bool wrong = report.failures() > 0;
-  if (arguments.json) fmt::print("{}\n", to_json(report));
-  std::fflush(stdout);
-  if (wrong || !(arguments.quiet || arguments.json)) fmt::print(stderr, "{}", to_summary(report));
-  return wrong ? kWrongResult : kDone;
-}
-
 }  // namespace ferry::cli
 
 int main(int argc, char** argv) {

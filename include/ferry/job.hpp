@@ -77,6 +77,8 @@ struct Report {
   std::optional<Verdict> verdict;
   std::vector<File> files;
 
+  /// Sets `device` and `modelled`.
+  void set_device(const Device& used);
   /// Checks that failed; zero when nothing was verified.
   [[nodiscard]] std::int64_t failures() const { return verdict ? verdict->failures : 0; }
   /// Adds the work and the verdict of another part of the same run.

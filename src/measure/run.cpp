@@ -5,6 +5,11 @@
 
 namespace ferry {
 
+void Report::set_device(const Device& used) {
+  device = used.name();
+  modelled = used.is_modelled();
+}
+
 void Report::add(const Work& more, const std::optional<Verdict>& judged) {
   work.operations += more.operations;
   work.bytes += more.bytes;
@@ -16,8 +21,7 @@ void Report::add(const Work& more, const std::optional<Verdict>& judged) {
 Array run(const Job& job, const Device& device, const RunOptions& options, Report& report) {
   report.workload = job.workload;
   report.description = job.description;
-  report.device = device.name();
-  report.modelled = device.is_modelled();
+  report.set_device(device);
   Timeline& timeline = report.timeline;
   const std::shared_ptr<Queue> lane = timeline.measure(Phase::start, [&] {
     device.implementation().build_kernels(job.workload, job.result.dtype);

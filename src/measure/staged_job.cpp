@@ -9,8 +9,7 @@ StagedJob::StagedJob(const Job& job, const Device& device, const std::string& va
       inputs_(job.inputs) {
   report.workload = job.workload;
   report.description = job.description;
-  report.device = device.name();
-  report.modelled = device.is_modelled();
+  report.set_device(device);
   report.timeline.measure(
       Phase::start, [&] { device.implementation().build_kernels(job.workload, job.result.dtype); });
   report.timeline.measure(Phase::plan, [&] {

@@ -27,7 +27,7 @@ T& one_for(const Device& device) {
   static std::mutex mutex;
   static auto& all = *new std::map<const backend::Device*, T>;
   const std::scoped_lock lock(mutex);
-  return all[&device.implementation()];
+  return all.try_emplace(&device.implementation()).first->second;
 }
 
 /// Lends out a device's spare `T`, or a new one from `make`.

@@ -8,7 +8,7 @@
 
 // A call on large host arrays is cut into parts, each a trip of its own. Several are under way at
 // once, so uploads, kernels and downloads overlap, and the whole never has to fit the device. The
-// cuts depend only on shapes and the size of the device's memory, so results are repeatable.
+// cuts depend only on shapes, layouts and the size of the device's memory, so results repeat.
 namespace ferry {
 
 /// Whether so many bytes of host arrays are worth cutting into parts for this device.

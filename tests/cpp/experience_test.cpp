@@ -1,6 +1,6 @@
 // How `auto` learns, on calls whose times are made up.
 
-#include "measure/experience.hpp"
+#include "measure/choice/experience.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <bit>
+#include <cstring>
 #include <optional>
 
 #include "backends/cuda/stream.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/host_memory.hpp"
 
 namespace ferry::cuda {
 
@@ -75,12 +78,16 @@ class CudaDevice : public backend::Device {
     return attributes.type == cudaMemoryTypeUnregistered;
   }
 
+  /// cudaMallocHost stalls every transfer while it clears small pages, for four times as long.
   [[nodiscard]] void* allocate_pinned(std::int64_t bytes) override {
+    std::unique_ptr<void, void (*)(void*)> memory(allocate_host(bytes), release_host);
+    std::memset(memory.get(), 0, bytes);
     const CurrentGpu current(index_);
     const OutsideCapture outside;
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, bytes), "pin host memory");
-    return memory;
+    check(cudaHostRegister(memory.get(), bytes, cudaHostRegisterPortable), "pin host memory");
+    // After a fork, a write could move this process to a copy of a page, and leave the GPU behind.
+    madvise(memory.get(), bytes, MADV_DONTFORK);
+    return memory.release();
   }
 
   /// The legacy default stream, which orders ferry's work after a program's plain launches.

@@ -8,9 +8,9 @@
 namespace ferry::cuda {
 namespace {
 
-constexpr double kDriverSeconds = 0.2;
+constexpr double kDriverSeconds = 0.13;
 /// With closing it at exit.
-constexpr double kContextSeconds = 0.3;
+constexpr double kContextSeconds = 0.27;
 
 /// Not through the runtime, any call of which starts the driver.
 CUresult ask_for_context(int gpu, int& is_active) {

@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "ferry/error.hpp"
-#include "measure/estimate.hpp"
-#include "measure/experience.hpp"
+#include "measure/choice/estimate.hpp"
+#include "measure/choice/experience.hpp"
 #include "measure/text.hpp"
 #include "runtime/placement.hpp"
 
@@ -22,7 +22,7 @@ constexpr std::string_view kGpuBackend = "cuda";
 /// No GPU answers in twice this time, so a CPU estimate under it leaves no doubt.
 constexpr double kSureSeconds = 15e-6;
 /// Loading the back end and pinning its blocks, if another library has started the GPU.
-constexpr double kFirstUseSeconds = 0.04;
+constexpr double kFirstUseSeconds = 0.03;
 
 const Device& cpu() {
   static const Device only("cpu");
@@ -35,7 +35,7 @@ std::optional<double> first_use_for(double seconds) {
   if (backend::is_in_use(kGpuBackend)) return 0;
   if (seconds >= kFirstUseSeconds) return kFirstUseSeconds;
   static std::atomic<double> together = 0;
-  if ((together += seconds) < kFirstUseSeconds) return {};
+  if (together.fetch_add(seconds) + seconds < kFirstUseSeconds) return {};
   together = 0;
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "measure/experience.hpp"
+#include "measure/choice/experience.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "measure/estimate.hpp"
+#include "measure/choice/estimate.hpp"
 
 #include <oneapi/tbb/task_arena.h>
 #include <unistd.h>

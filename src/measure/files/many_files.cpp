@@ -1,5 +1,5 @@
 #include "ferry/files.hpp"
-#include "measure/pipeline.hpp"
+#include "measure/files/pipeline.hpp"
 
 namespace ferry {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "ferry/files.hpp"
 #include "io/input_file.hpp"
-#include "measure/pipeline.hpp"
+#include "measure/files/pipeline.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/lanes.hpp"
 

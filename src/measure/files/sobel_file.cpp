@@ -1,7 +1,7 @@
 #include "ferry/files.hpp"
 #include "ferry/io.hpp"
 #include "io/png.hpp"
-#include "measure/pipeline.hpp"
+#include "measure/files/pipeline.hpp"
 #include "workloads/sobel/band.hpp"
 
 namespace ferry {
