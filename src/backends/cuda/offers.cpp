@@ -32,7 +32,7 @@ backend::Offer describe(int gpu) {
     return static_cast<double>(value);
   };
   const double major = attribute(cudaDevAttrComputeCapabilityMajor);
-  backend::Offer offer{"cuda:" + std::to_string(gpu), 0, 45e-6, major >= 9 ? 26e9 : 18e9, {}};
+  backend::Offer offer{"cuda:" + std::to_string(gpu), 0, 35e-6, major >= 9 ? 33e9 : 18e9, {}};
   if (major < 8) return offer;
   const double float32 =
       2 * 128 * attribute(cudaDevAttrMultiProcessorCount) * attribute(cudaDevAttrClockRate) * 1e3;

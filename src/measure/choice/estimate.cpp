@@ -62,8 +62,10 @@ double measure_thread_rate() {
     const std::scoped_lock lock(mutex);
     samples.insert(samples.end(), own.begin(), own.end());
   });
-  // The slower ones were disturbed, or ran while their core was waking.
-  return 2 * kSide * kSide * kSide / quantile(samples, 0.25);
+  // Products that miss the cache reach this share of it.
+  constexpr double kEfficiency = 0.9;
+  // The slower samples were disturbed, or ran while their core was waking.
+  return kEfficiency * 2 * kSide * kSide * kSide / quantile(samples, 0.25);
 }
 
 }  // namespace
@@ -83,13 +85,13 @@ double cpu_seconds(const Demand& demand, double thread_rate, int threads) {
   const double alone =
       kernel_seconds(demand, {reads, thread_rate, thread_rate / 2, thread_rate / 3});
   // Threads join a job one after another, so a short one gets only some of them.
-  const double joining = std::sqrt(6e-6 * alone);
+  const double joining = std::sqrt(15e-6 * alone);
   return std::min(alone, joining + alone / threads);
 }
 
 double gpu_seconds(const Demand& demand, const backend::Offer& gpu, int threads) {
   // The first megabytes are gone before many threads have begun to copy.
-  constexpr double kEarlyBytes = 6e6;
+  constexpr double kEarlyBytes = 4e6;
   constexpr double kEarlyRate = 8e9;
   constexpr double kThreadCopyRate = 5e9;
   const double bytes = demand.moved_bytes + demand.planned_bytes / demand.calls;
