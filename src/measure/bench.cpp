@@ -46,6 +46,31 @@ StagedJob::Run timed_run(StagedJob& staged, const Device& device) {
   return run;
 }
 
+/// Warms up, and takes the timed runs. `latest` is the time of the run before.
+std::vector<StagedJob::Run> take_runs(StagedJob& staged, const Device& device,
+                                      const BenchOptions& options, double latest) {
+  using namespace std::chrono_literals;
+  using Clock = Timeline::Clock;
+  // A model has no noise, and its emulator is slow.
+  const bool is_noisy = !device.is_modelled();
+  const auto run_until = [&](Clock::time_point end) {
+    while (is_noisy && Clock::now() < end) latest = staged.compute().host_seconds;
+  };
+  for (int i = 0; i < options.warmup.value_or(0); ++i) latest = staged.compute().host_seconds;
+  if (!options.warmup) run_until(Clock::now() + 20ms);
+
+  const int count = options.repeat.value_or(is_noisy ? runs_within(0.3, latest, 5, 200) : 1);
+  std::vector<StagedJob::Run> runs;
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < count; ++i) {
+    // Back to back, a quick kernel's samples would all share one passing state of the machine, and
+    // their spread would hide the noise between runs.
+    if (!options.repeat) run_until(start + 100'000us * i / count);
+    runs.push_back(timed_run(staged, device));
+  }
+  return runs;
+}
+
 void measure_energy(StagedJob& staged, const Device& device, BenchResult& result) {
   const std::optional<EnergyMeter> meter = device.implementation().energy_meter();
   if (meter && meter->source == EnergyMeter::kModel) {
@@ -90,16 +115,7 @@ BenchResult bench(const Job& job, const Device& device, const BenchOptions& opti
   // Each step is repeated on its own, so that kernels run back to back as in a user's loop.
   const double upload = median(time_transfers([&](Timeline& t) { staged.upload(t); }));
   const StagedJob::Run cold = staged.compute();
-  // A model has no noise, and its emulator is slow.
-  const auto runs_for = [&](double budget, double seconds, int fewest, int most, int if_modelled) {
-    return device.is_modelled() ? if_modelled : runs_within(budget, seconds, fewest, most);
-  };
-  double latest = cold.host_seconds;
-  for (int i = 0; i < options.warmup.value_or(runs_for(0.02, latest, 1, 100, 0)); ++i) {
-    latest = staged.compute().host_seconds;
-  }
-  std::vector<StagedJob::Run> runs(options.repeat.value_or(runs_for(0.3, latest, 5, 200, 1)));
-  for (StagedJob::Run& run : runs) run = timed_run(staged, device);
+  const std::vector<StagedJob::Run> runs = take_runs(staged, device, options, cold.host_seconds);
   Array output;
   const std::vector<double> downloads =
       time_transfers([&](Timeline& t) { output = staged.download(t); });
