@@ -187,6 +187,13 @@ def test_compare_tells_a_regression_from_noise(cli, rng):
     assert "REGRESSION" in cli.run("compare", "old.json", "new.json", status=1).stdout
     cli.run("compare", "old.json", "new.json", "--threshold", "50")
 
+    # A run that drifts by a fifth cannot tell 13% from its own noise.
+    drifting = np.linspace(1, 1.2, 100)
+    write_run("drifting.json", {"0": drifting})
+    for factor, status in ((1.13, 0), (1.3, 1)):
+        write_run("new.json", {"0": factor * drifting})
+        cli.run("compare", "drifting.json", "new.json", status=status)
+
     write_run("new.json", {"0": run()}, verified=False)
     assert "wrong" in cli.run("compare", "old.json", "new.json", status=1).stdout
 
@@ -202,5 +209,7 @@ def test_compare_reads_what_bench_writes_and_refuses_the_rest(cli):
     for text in ("", "[]", '{"format": 1}', '{"format": 1, "results": [{}]}'):
         Path("bad.json").write_text(text)
         assert "bad.json: expected the output" in cli.refusal("compare", "bad.json", "real.json")
+    Path("bad.json").write_text('{"a": ' + "[" * 10**6 + "]" * 10**6 + ', "b": 1, "c": 2}')
+    assert "nested too deeply" in cli.refusal("compare", "bad.json", "real.json")
     Path("bad.json").write_text('{"format": 1e99}')
     assert "a later ferry" in cli.refusal("compare", "bad.json", "real.json")
