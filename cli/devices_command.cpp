@@ -23,11 +23,4 @@ Status run_devices(const Arguments& arguments) {
   return kDone;
 }
 
-Status run_kernels(const Arguments& arguments) {
-  for (const std::string& path : Device(arguments.device).export_kernels(arguments.output)) {
-    fmt::print("{}\n", path);
-  }
-  return kDone;
-}
-
 }  // namespace ferry::cli
