@@ -26,14 +26,11 @@ Problem times_random(const Csr& matrix, Random& random) {
           {{Placement{1}}, Placement{1}}};
 }
 
-Problem with_random_options(std::int64_t most_rows, DType dtype, Random& random) {
-  Lengths lengths(random.below(most_rows));
-  for (std::int64_t& length : lengths) length = random.below(3 * most_rows);
-  const Csr matrix = with_row_lengths(lengths, 1 + random.below(200), dtype, random);
-  const SpmvOptions options{pick(random, {1.0, -0.75}), pick(random, {0.0, 1.0, 2.5}),
-                            random.below(2) == 0};
+/// With `sides` columns in x.
+Problem with_options(const Csr& matrix, const SpmvOptions& options, std::int64_t sides,
+                     Random& random) {
   const Csr applied = options.transpose ? matrix.transposed() : matrix;
-  const Array x = generate::random({dtype, {applied.cols(), random.below(4)}}, random.bits());
+  const Array x = generate::random({matrix.dtype(), {applied.cols(), sides}}, random.bits());
   Problem problem{spmv_job(applied, x), random_placements(random)};
   if (options.beta != 0) problem.before = generate::random(problem.job.result, random.bits());
   problem.job.plan = [=](const Queue& queue, const std::string& variant) -> Job::Kernel {
@@ -46,6 +43,15 @@ Problem with_random_options(std::int64_t most_rows, DType dtype, Random& random)
     return verify_spmv(matrix, x, y, options, before);
   };
   return problem;
+}
+
+Problem with_random_options(std::int64_t most_rows, DType dtype, Random& random) {
+  Lengths lengths(random.below(most_rows));
+  for (std::int64_t& length : lengths) length = random.below(3 * most_rows);
+  const Csr matrix = with_row_lengths(lengths, 1 + random.below(200), dtype, random);
+  const SpmvOptions options{pick(random, {1.0, -0.75}), pick(random, {0.0, 1.0, 2.5}),
+                            random.below(2) == 0};
+  return with_options(matrix, options, random.below(4), random);
 }
 
 /// Padding that multiplies an element of x by zero would spread these to other rows.
@@ -152,12 +158,41 @@ void add_packings(CaseList& list, DType dtype) {
   });
 }
 
+/// Each way of packing indices with each way of storing values, and with all of the options.
+void add_mixed_packings(CaseList& list, DType dtype) {
+  const auto add = [&](const std::string& name, DType type, const auto& make) {
+    for (const std::int64_t kinds : {1, 5, 9999}) {
+      list.add(medium, fmt::format("{}-of-{}-values", name, kinds), type, [=](Random& random) {
+        return with_options(with_few_values(make(type, random), kinds, random), {-0.75, 2.5}, 2,
+                            random);
+      });
+    }
+  };
+  const auto rows = [](std::int64_t count, std::int64_t length, std::int64_t cols) {
+    return [=](DType type, Random& random) {
+      Lengths lengths(count, length);
+      lengths[count / 2] = 9000;
+      return with_row_lengths(lengths, cols, type, random).canonical();
+    };
+  };
+  const auto near = rows(70, 7, 15'001);
+  add("near", dtype, near);
+  add("near", promote(dtype, DType::c64), near);
+  for (const int side : {2, 3}) {
+    add(fmt::format("blocks-of-{}", side), dtype,
+        [=](DType type, Random& random) { return with_blocks(near(type, random), side, random); });
+  }
+  add("scattered", dtype, rows(4000, 12, 300'007));
+  add("wide", dtype, rows(500, 200, 60'013));
+}
+
 }  // namespace
 
 void add_spmv_cases(CaseList& list) {
   for (const DType dtype : {DType::f32, DType::f64}) {
     add_row_shapes(list, dtype);
     add_packings(list, dtype);
+    add_mixed_packings(list, dtype);
     const auto add = [&](CheckSize size, const char* name, auto generate, std::int64_t scale) {
       list.add(size, fmt::format("{}-{}", name, scale), dtype, [=](Random& random) {
         return times_random(generate(scale, dtype, random.bits()), random);
