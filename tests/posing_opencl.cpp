@@ -1,6 +1,6 @@
 // Preloaded, this makes the installed OpenCL driver pose as devices that the tests do not have.
-// FERRY_POSE lists the traits: gpu, many-units, no-float64, no-compiler, tight-kernels and
-// tiny-local-memory. many-units gives an H200's compute units and local memory.
+// FERRY_POSE lists the traits: gpu, custom, many-units, no-float64, no-compiler, big-endian,
+// tight-kernels and tiny-local-memory. many-units gives an H200's compute units and local memory.
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -24,6 +24,15 @@ Function* real(const char* name) {
 
 }  // namespace
 
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
+                      cl_device_id* devices, cl_uint* num_devices) {
+  if (has("custom")) {
+    device_type = device_type == CL_DEVICE_TYPE_CUSTOM ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU;
+  }
+  return real<decltype(clGetDeviceIDs)>(__func__)(platform, device_type, num_entries, devices,
+                                                  num_devices);
+}
+
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
                        void* param_value, size_t* param_value_size_ret) {
   const cl_int status = real<decltype(clGetDeviceInfo)>(__func__)(
@@ -31,7 +40,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
   if (status != CL_SUCCESS || param_value == nullptr) return status;
   if (param_name == CL_DEVICE_TYPE && has("gpu")) {
     *static_cast<cl_device_type*>(param_value) = CL_DEVICE_TYPE_GPU;
+  } else if (param_name == CL_DEVICE_TYPE && has("custom")) {
+    *static_cast<cl_device_type*>(param_value) = CL_DEVICE_TYPE_CUSTOM;
   } else if ((param_name == CL_DEVICE_HOST_UNIFIED_MEMORY && has("gpu")) ||
+             (param_name == CL_DEVICE_ENDIAN_LITTLE && has("big-endian")) ||
              (param_name == CL_DEVICE_COMPILER_AVAILABLE && has("no-compiler"))) {
     *static_cast<cl_bool*>(param_value) = CL_FALSE;
   } else if (param_name == CL_DEVICE_LOCAL_MEM_SIZE && has("tiny-local-memory")) {

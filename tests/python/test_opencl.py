@@ -67,6 +67,12 @@ def test_a_device_is_chosen_by_index_type_or_name(cli, monkeypatch):
         assert "opencl:0 is" in refused
 
 
+def test_a_custom_device_is_listed_too(cli, pose):
+    pose("custom")
+    assert ", custom," in cli.run("devices").stdout
+    cli.run("checksum", "data", "--device", "opencl:custom", "--verify")
+
+
 def test_a_host_without_drivers_lists_the_reason(cli, monkeypatch):
     Path("none").mkdir()
     monkeypatch.setenv("OCL_ICD_VENDORS", str(cli.folder / "none"))
@@ -154,6 +160,11 @@ def test_float64_is_refused_by_name_where_it_is_missing(cli, pose):
     assert "no float64" in cli.run("gemm", "a.npy", "a.npy", "--device", POCL, status=3).stderr
     for result in check_small(cli, "spmv", "--device", POCL)["results"]:
         assert (result["outcome"] == "skipped") == result["case"].endswith(("float64", "128"))
+
+
+def test_another_byte_order_is_refused(cli, pose):
+    pose("big-endian")
+    assert "another byte order" in cli.run(*SUM, status=3).stderr
 
 
 def test_groups_shrink_to_the_kernels_limit(cli, pose):

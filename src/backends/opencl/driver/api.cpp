@@ -12,9 +12,7 @@ std::string name_of(cl_int code) {
   switch (code) {
     FERRY_NAME(CL_DEVICE_NOT_AVAILABLE);
     FERRY_NAME(CL_COMPILER_NOT_AVAILABLE);
-    FERRY_NAME(CL_MEM_OBJECT_ALLOCATION_FAILURE);
     FERRY_NAME(CL_OUT_OF_RESOURCES);
-    FERRY_NAME(CL_OUT_OF_HOST_MEMORY);
     FERRY_NAME(CL_PROFILING_INFO_NOT_AVAILABLE);
     FERRY_NAME(CL_BUILD_PROGRAM_FAILURE);
     FERRY_NAME(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
@@ -38,6 +36,9 @@ std::string name_of(cl_int code) {
 void fail_on_driver(const std::string& who, const cl::Error& error) {
   if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
     fail<OutOfMemory>("{} is out of memory", who);
+  }
+  if (error.err() == CL_OUT_OF_HOST_MEMORY) {
+    fail<OutOfMemory>("the driver of {} is out of host memory", who);
   }
   fail<DeviceError>("{}: {} failed with {}", who, error.what(), name_of(error.err()));
 }

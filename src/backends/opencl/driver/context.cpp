@@ -1,11 +1,29 @@
 #include "backends/opencl/driver/context.hpp"
 
+#include <array>
 #include <bit>
 
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
 
 namespace ferry::opencl {
+namespace {
+
+cl::Context create_context(const std::string& name, const cl::Device& device) {
+  const bool is_little = device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != CL_FALSE;
+  if (is_little != (std::endian::native == std::endian::little)) {
+    fail<DeviceError>("{} has another byte order than the host, which ferry does not convert",
+                      name);
+  }
+  // Without this, the choice of platform is left to the implementation.
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM,
+      std::bit_cast<cl_context_properties>(cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>())()),
+      0};
+  return {device, properties.data()};
+}
+
+}  // namespace
 
 Limits limits_of(const cl::Device& device) {
   // Larger groups make none of the kernels faster.
@@ -30,7 +48,7 @@ Limits limits_of(const cl::Device& device) {
 }
 
 Context::Context(std::string name, const cl::Device& device)
-    : name(std::move(name)), device(device), handle(device) {}
+    : name(std::move(name)), device(device), handle(create_context(this->name, device)) {}
 
 void* Context::allocate(std::int64_t bytes) {
   cl::Buffer buffer = call_driver(name, [&] {
@@ -39,8 +57,8 @@ void* Context::allocate(std::int64_t bytes) {
       fail<OutOfMemory>("{} takes at most {} bytes in one buffer, and the job needs {}", name,
                         largest, bytes);
     }
-    // Whole words, since kernels load the aligned word that holds an array's last byte.
-    return cl::Buffer(handle, CL_MEM_READ_WRITE, round_up(std::max<std::int64_t>(bytes, 1), 4));
+    // Kernels load the aligned 8 bytes that hold an array's last one.
+    return cl::Buffer(handle, CL_MEM_READ_WRITE, round_up(std::max<std::int64_t>(bytes, 1), 8));
   });
   const std::scoped_lock lock(mutex_);
   const std::uintptr_t address = next_address_;

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <cctype>
 
 #include "backends/opencl/driver/command_queue.hpp"
 #include "backends/opencl/stream.hpp"
+#include "io/words.hpp"
 #include "runtime/fail.hpp"
 
 namespace ferry::opencl {
@@ -18,14 +18,10 @@ struct DeviceType {
 };
 
 /// In the order that a bare "opencl" prefers them.
-constexpr std::array<DeviceType, 3> kTypes{{{"gpu", CL_DEVICE_TYPE_GPU},
+constexpr std::array<DeviceType, 4> kTypes{{{"gpu", CL_DEVICE_TYPE_GPU},
                                             {"accelerator", CL_DEVICE_TYPE_ACCELERATOR},
-                                            {"cpu", CL_DEVICE_TYPE_CPU}}};
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = std::tolower(static_cast<unsigned char>(letter));
-  return text;
-}
+                                            {"cpu", CL_DEVICE_TYPE_CPU},
+                                            {"custom", CL_DEVICE_TYPE_CUSTOM}}};
 
 class OpenClDevice : public backend::Device {
  public:
@@ -163,6 +159,21 @@ class OpenClDevice : public backend::Device {
   std::vector<cl::Buffer> pinned_;
 };
 
+std::vector<cl::Device> devices_of(const cl::Platform& platform) {
+  std::vector<cl::Device> all;
+  platform.getDevices(CL_DEVICE_TYPE_ALL, &all);
+  // "All" need not include custom devices, and drivers before 1.2 refuse the question.
+  cl_uint count = 0;
+  if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_CUSTOM, 0, nullptr, &count) != CL_SUCCESS)
+    return all;
+  std::vector<cl::Device> custom;
+  platform.getDevices(CL_DEVICE_TYPE_CUSTOM, &custom);
+  for (const cl::Device& device : custom) {
+    if (std::ranges::count(all, device(), &cl::Device::get) == 0) all.push_back(device);
+  }
+  return all;
+}
+
 backend::Devices find_devices() {
   cl_uint count = 0;
   if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
@@ -175,9 +186,7 @@ backend::Devices find_devices() {
   for (const cl::Platform& platform : platforms) {
     try {
       call_driver("opencl", [&] {
-        std::vector<cl::Device> found;
-        platform.getDevices(CL_DEVICE_TYPE_ALL, &found);
-        for (const cl::Device& device : found) {
+        for (const cl::Device& device : devices_of(platform)) {
           devices.push_back(std::make_unique<OpenClDevice>(devices.size(), platform, device));
         }
       });
@@ -214,7 +223,7 @@ backend::Device& select_device(const backend::Devices& found, std::string_view s
   }
   std::vector<std::string> others;
   for (const auto& device : found) {
-    if (matches(opencl(device), lower_case(std::string(selector)))) return *device;
+    if (matches(opencl(device), lower_case(selector))) return *device;
     others.push_back(fmt::format("{} is {}", device->name(), opencl(device).title()));
   }
   fail<DeviceError>("no device has that number, type or name; {}", fmt::join(others, "; "));
