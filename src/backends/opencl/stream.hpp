@@ -27,6 +27,9 @@ Argument scalar(DType dtype, double value);
 /// Kernels number their groups and tiles in 32 bits. Throws InputError if there are too many.
 std::int32_t count_tasks(std::int64_t count);
 
+/// Whether each row is dense, and starts on a whole native vector.
+bool has_aligned_rows(const Matrices<const void>& matrices, DType dtype, const Limits& limits);
+
 class Program;
 
 /// A queue as the workloads see it. Only the folder `driver` calls OpenCL.

@@ -65,3 +65,10 @@ INLINE int image_column(const Tile* tile, int x) {
 INLINE global uchar* edges_row(const Tile* tile, int y) {
   return tile->edges.data + (tile->top + y) * tile->edges.row_stride + tile->left;
 }
+
+// For the native kernel: the left and the right 2 x 2 box of 16 windows, in two of their rows. A
+// pixel counts as BOX_UNIT.
+typedef struct {
+  float16 left;
+  float16 right;
+} Boxes;
