@@ -1,4 +1,4 @@
-#include "backends/opencl/product.hpp"
+#include "backends/opencl/register_tiles.hpp"
 #include "runtime/arithmetic.hpp"
 
 namespace ferry::opencl {

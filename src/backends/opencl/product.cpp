@@ -1,40 +1,10 @@
 #include "backends/opencl/product.hpp"
 
-#include <bit>
-
+#include "backends/opencl/register_tiles.hpp"
 #include "runtime/arithmetic.hpp"
 
 namespace ferry::opencl {
 namespace {
-
-/// Steps of K that one group packs. Slices are multiples of it, and so of every tile's depth.
-constexpr std::int64_t kPackDepth = 32;
-
-/// The side of the largest square in a group, as a power of two.
-int square_side(int group) { return 1 << (std::countr_zero(static_cast<unsigned>(group)) / 2); }
-
-/// The sizes that product_register_tiles.cl explains.
-struct RegisterTiles {
-  RegisterTiles(const Limits& limits, DType dtype)
-      : lanes(limits.lanes(dtype)),
-        across(square_side(limits.team())),
-        down(limits.team() / across),
-        // A CPU with 64-byte vectors has 32 registers for them, and others may have only 16.
-        item_rows(!limits.is_cpu              ? 8
-                  : limits.vector_bytes == 64 ? 12
-                                              : 6),
-        depth(limits.is_cpu || dtype == DType::f64 ? 8 : 16) {}
-
-  [[nodiscard]] std::int64_t rows() const { return down * item_rows; }
-  [[nodiscard]] std::int64_t cols() const { return across * item_vectors * lanes; }
-
-  int lanes;
-  int across;
-  int down;
-  int item_rows;
-  int item_vectors = 2;
-  int depth;
-};
 
 Product transposed(Product product) {
   std::swap(product.m, product.n);
@@ -43,26 +13,6 @@ Product transposed(Product product) {
     *matrices = matrices->transposed();
   }
   return product;
-}
-
-/// The rows of a stack of matrices, in panels.
-struct Panels {
-  Memory memory;
-  /// An element's place by these strides is right for the first row of each panel.
-  Matrices<const void> matrices;
-};
-
-Panels pack(const Kernels& program, const Product& product, const Matrices<const void>& from,
-            std::int64_t rows, std::int64_t width, std::int64_t padded_depth) {
-  const std::int64_t count = from.batch_stride == 0 ? 1 : product.batch;
-  const std::int64_t panels = divide_up(rows, width);
-  const std::int64_t blocks = divide_up(padded_depth, kPackDepth);
-  const std::int64_t elements = panels * width * padded_depth;
-  const Memory memory = program.stream.scratch(count * elements * size_of(product.dtype));
-  program.launch("pack_panels", count * panels * blocks,
-                 {from, memory, rows, product.k, padded_depth, static_cast<int>(width),
-                  count_tasks(panels), count_tasks(blocks)});
-  return {memory, {memory.get(), count == 1 ? 0 : elements, padded_depth, width}};
 }
 
 void multiply_skinny(const Kernels& program, const Product& product) {
@@ -78,7 +28,7 @@ void multiply_skinny(const Kernels& program, const Product& product) {
   const std::int64_t groups = product.m * divide_up(product.n, limits.group * lanes);
   // A CPU's items take turns, and its prefetcher follows only a few dozen rows.
   const std::int64_t slices = limits.is_cpu
-                                  ? divide_up(product.k, kPackDepth)
+                                  ? divide_up(product.k, kSliceSteps)
                                   : count_slices(product, groups, limits.resident_teams() / 2);
   launch_product(program, product, {"row_sums", groups, slices});
 }
@@ -86,27 +36,19 @@ void multiply_skinny(const Kernels& program, const Product& product) {
 }  // namespace
 
 Source product_source(const Limits& limits, DType dtype) {
-  const RegisterTiles tiles(limits, dtype);
   const int side = square_side(limits.group);
-  return Source(limits, dtype)
-      .define("RELU", Activation::relu)
+  Source source(limits, dtype);
+  source.define("RELU", Activation::relu)
       .define("LEAKY_RELU", Activation::leaky_relu)
       .define("IN_FLIGHT", limits.is_cpu ? 4 : 8)
       .define("SIDE", side)
-      .define("DOWN", tiles.down)
-      .define("ACROSS", tiles.across)
-      .define("ITEM_ROWS", tiles.item_rows)
-      .define("ITEM_VECTORS", tiles.item_vectors)
-      .define("DEPTH", tiles.depth)
-      .define("PACK_DEPTH", kPackDepth)
-      .define("BAND", 16)
       .include("reduce.cl")
       .include("product.cl")
       .include("product_skinny.cl")
       .include("product_local_tiles.cl")
-      .include("product_register_tiles.cl")
-      .needs_local_bytes(2 * side * (side + 1) * size_of(dtype))
-      .needs_local_bytes(2 * tiles.depth * (tiles.rows() + tiles.cols()) * size_of(dtype));
+      .needs_local_bytes(2 * side * (side + 1) * size_of(dtype));
+  include_register_tiles(source, limits, dtype);
+  return source;
 }
 
 std::int64_t count_slices(const Product& product, std::int64_t groups, std::int64_t wanted) {
@@ -126,7 +68,7 @@ void launch_product(const Kernels& program, const Product& product, const Produc
   const DType dtype = product.dtype;
   const std::int64_t depth = std::max<std::int64_t>(product.k, 1);
   const std::int64_t slice_length =
-      round_up(divide_up(depth, std::max<std::int64_t>(launch.slices, 1)), kPackDepth);
+      round_up(divide_up(depth, std::max<std::int64_t>(launch.slices, 1)), kSliceSteps);
   const std::int32_t slices = count_tasks(divide_up(depth, slice_length));
   const auto run = [&](const Product& p, const ProductLaunch& kernel) {
     std::vector<Argument> arguments{p.a,
@@ -163,23 +105,6 @@ void multiply_by_local_tiles(const Kernels& program, const Product& product) {
   // Short sums are done before a second launch could start.
   const std::int64_t wanted = product.k > 512 ? program.limits.resident_teams() : 0;
   launch_product(program, product, {"local_tiles", groups, count_slices(product, groups, wanted)});
-}
-
-void multiply_by_register_tiles(const Kernels& program, const Product& product) {
-  const Limits& limits = program.limits;
-  const RegisterTiles tiles(limits, product.dtype);
-  Product packed = product;
-  packed.k = round_up(product.k, tiles.depth);
-  const Panels a = pack(program, product, product.a, product.m, tiles.rows(), packed.k);
-  const Panels b =
-      pack(program, product, product.b.transposed(), product.n, tiles.cols(), packed.k);
-  packed.a = a.matrices;
-  packed.b = b.matrices.transposed();
-  const std::int64_t groups =
-      divide_up(product.m, tiles.rows()) * divide_up(product.n, tiles.cols());
-  launch_product(
-      program, packed,
-      {"register_tiles", groups, count_slices(packed, groups, 2 * limits.compute_units)});
 }
 
 void multiply(const Kernels& program, const Product& product) {

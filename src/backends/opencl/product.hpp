@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "backends/opencl/stream.hpp"
 
 // Dense products, for GEMM and for the layers of an MLP.
@@ -24,13 +26,20 @@ struct Product {
 /// With no more rows in A than this, a product is bound by reading B.
 inline constexpr std::int64_t kSkinnyRows = 4;
 
+/// Slices of K are multiples of this, and so of every tile's depth.
+inline constexpr std::int64_t kSliceSteps = 32;
+
+/// The side of the largest square in a group, as a power of two.
+inline int square_side(int group) {
+  return 1 << (std::countr_zero(static_cast<unsigned>(group)) / 2);
+}
+
 /// The kernels that the functions below launch.
 Source product_source(const Limits& limits, DType dtype);
 
 /// By the kernel that suits the product's shape.
 void multiply(const Kernels& program, const Product& product);
 void multiply_by_local_tiles(const Kernels& program, const Product& product);
-void multiply_by_register_tiles(const Kernels& program, const Product& product);
 
 /// How a kernel that takes PRODUCT_PARAMETERS is launched.
 struct ProductLaunch {

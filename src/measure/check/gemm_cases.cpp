@@ -79,6 +79,8 @@ void add_shapes(CaseList& list, DType dtype) {
        {Sizes{0, 3, 2}, {5, 6, 0}, {1, 1, 1}, {131, 5, 9}, {5, 133, 20}, {5, 5, 530}}) {
     add(small, sizes, false, {});
   }
+  // Whole tiles of aligned rows, which need no packing and no bounds.
+  add(small, {17, 128, 16}, false, {2, -1});
   for (const bool turned : {false, true}) {
     for (const Sizes& sizes : {Sizes{2, 70, 132}, {67, 1, 40}}) add(small, sizes, turned, {2, -1});
     for (const Sizes& sizes : {Sizes{1, 4200, 70},
@@ -91,6 +93,8 @@ void add_shapes(CaseList& list, DType dtype) {
       add(medium, sizes, turned, {2, -1});
     }
   }
+  // A few more tiles than a large GPU runs at once.
+  if (dtype == DType::f32) add(large, {2200, 2048, 264}, false, {0.5, 2});
   add(large, {29, 2203, 1001}, false, {});
   add(large, dtype == DType::f32 ? Sizes{2700, 2561, 391} : Sizes{2561, 2700, 77},
       dtype == DType::f32, {0.5, 2});

@@ -47,12 +47,18 @@ typedef struct {
 #define IS_NEGATIVE(value) ((value) > (T)INT_MAX)
 #endif
 
-// Turns a sum, or a vector of sums, into the result. A NaN stays a NaN.
-#define FINISH(p, value, addend)                                        \
-  value *= p->alpha;                                                    \
-  if (p->beta != 0) value += p->beta * (addend);                        \
-  if (p->activation == RELU) value = IS_NEGATIVE(value) ? (T)0 : value; \
-  if (p->activation == LEAKY_RELU) value = IS_NEGATIVE(value) ? p->slope * value : value
+// On a sum, or a vector of sums. A NaN stays a NaN.
+#define RECTIFY(p, value) \
+  value = IS_NEGATIVE(value) ? (p->activation == RELU ? (T)0 : p->slope * value) : value
+
+#define FINISH(p, value, addend)                 \
+  value *= p->alpha;                             \
+  if (p->beta != 0) value += p->beta * (addend); \
+  if (rectifies(p)) RECTIFY(p, value)
+
+INLINE bool rectifies(const Product* p) {
+  return p->activation == RELU || p->activation == LEAKY_RELU;
+}
 
 INLINE void store_result(const Product* p, long row, long col, T sum) {
   if (row >= p->m || col >= p->n) return;
@@ -60,11 +66,20 @@ INLINE void store_result(const Product* p, long row, long col, T sum) {
   *element(p->c, row, col) = sum;
 }
 
+// Whether LANES neighbours in a row lie side by side, and within C.
+INLINE bool is_whole_vector(const Product* p, long col) {
+  return col + LANES <= p->n && p->c.col_stride == 1 && p->addend.col_stride == 1;
+}
+
+INLINE Vector addend_at(const Product* p, long row, long col) {
+  return load_vector(element(p->addend, row, 0) + col, false);
+}
+
 // LANES neighbours in a row.
 INLINE void store_results(const Product* p, long row, long col, Vector sums) {
   if (row >= p->m) return;
-  if (col + LANES <= p->n && p->c.col_stride == 1 && p->addend.col_stride == 1) {
-    FINISH(p, sums, load_vector(element(p->addend, row, col), false));
+  if (is_whole_vector(p, col)) {
+    FINISH(p, sums, addend_at(p, row, col));
     store_vector(sums, element(p->c, row, col));
     return;
   }
