@@ -17,6 +17,7 @@ import mlp
 import report
 import sobel
 import spmv
+import untuned
 from case import Case, Result
 from machines import Gpu, Machine, WallClock
 
@@ -60,19 +61,25 @@ def main() -> None:
         "pattern", nargs="?", default="", help='run cases that match, as "gemm 4096"'
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--docs", type=Path, help="rewrite the table and chart in this folder")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--untuned", type=int, metavar="SEED", help="draw the cases' shapes instead")
+    kinds.add_argument("--docs", type=Path, help="rewrite the table and chart in this folder")
     parser.add_argument("--native", type=Path, help="a finished build of bench/peers/native")
     parser.add_argument("--verbose", action="store_true", help="print every peer's time and error")
     options = parser.parse_args()
 
     machine = (Gpu if options.device == "cuda" else Machine)(options.native or build_native_peers())
+    if options.untuned is not None:
+        machine.pause_seconds /= 5
     bandwidth, rates = machine.read_bandwidth(), machine.operations_per_second()
     listed = ", ".join(f"{unit} {rate / 1e9:,.0f} GFLOP/s" for unit, rate in rates.items())
     ceilings = f"Ceilings: reading {bandwidth / 1e9:,.0f} GB/s, {listed}."
     print(f"{machine.description()}. {ceilings}\n\n{report.SPEED_HEADER}")
     results = []
     for workload, cases in WORKLOADS.items():
-        for name, build in cases(machine).items():
+        drawn = options.untuned is not None
+        chosen = untuned.cases(machine, options.untuned, workload) if drawn else cases(machine)
+        for name, build in chosen.items():
             if not re.search(options.pattern, f"{workload} {name}"):
                 continue
             results.append(result := measure(machine, workload, build(name), bandwidth, rates))
@@ -83,7 +90,10 @@ def main() -> None:
                     for n, s in result.seconds.items()
                 )
                 print("    " + "; ".join([*each, result.storage]), flush=True)
-    print(*report.sparse_tables(results), sep="\n")
+    print(
+        *(report.sparse_tables if options.untuned is None else report.spread_table)(results),
+        sep="\n",
+    )
     if options.docs:
         report.write_docs(options.docs, machine.device, machine.description(), ceilings, results)
 

@@ -63,6 +63,24 @@ def error_table(results: list[Result]) -> list[str]:
     return lines
 
 
+def spread_table(results: list[Result]) -> list[str]:
+    """Return each workload's mean and worst ratio."""
+    lines = ["", markdown_row("Workload", "Cases", "Mean ratio", "Under 0.8", "Worst")]
+    lines.append("|---|--:|--:|--:|---|")
+    for workload, group in groupby(results, lambda r: r.workload):
+        ratios = {r.name: r.ratio for r in group if r.ratio}
+        worst = min(ratios, key=ratios.__getitem__, default=None)
+        if worst is None:
+            continue
+        counts = (
+            len(ratios),
+            f"{geometric_mean(ratios.values()):.2f}",
+            sum(r < 0.8 for r in ratios.values()),
+        )
+        lines.append(markdown_row(workload, *map(str, counts), f"{ratios[worst]:.2f}: {worst}"))
+    return lines
+
+
 def sparse_tables(results: list[Result]) -> list[str]:
     """Return the planner's choices for each family, and the means over families."""
     sparse = [r for r in results if r.entries and r.ratio]
