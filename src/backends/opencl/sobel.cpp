@@ -106,7 +106,7 @@ void filter_by_strips(const Kernels& program, const backend::SobelCall& call) {
   // Taller strips load fewer rows twice, but a small job has too few of them to fill the device.
   int rows = limits.is_cpu ? 8 : 16;
   const std::int64_t pixels = call.count * call.height * call.width / limits.compute_units;
-  while (rows > 4 && pixels < 2048 * rows * kCols) rows /= 2;
+  while (rows > 4 && pixels < 1024 * rows * kCols) rows /= 2;
 
   const auto run = [&](std::string_view kernel, int cols, int strips_per_group) {
     const std::int32_t strips = count_tiles(call, {rows, cols});
