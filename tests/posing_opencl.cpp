@@ -26,9 +26,7 @@ Function* real(const char* name) {
 
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
                       cl_device_id* devices, cl_uint* num_devices) {
-  if (has("custom")) {
-    device_type = device_type == CL_DEVICE_TYPE_CUSTOM ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU;
-  }
+  if (device_type == CL_DEVICE_TYPE_ALL && has("custom")) return CL_DEVICE_NOT_FOUND;
   return real<decltype(clGetDeviceIDs)>(__func__)(platform, device_type, num_entries, devices,
                                                   num_devices);
 }

@@ -190,4 +190,5 @@ def test_oclgrind_finds_no_race_and_no_stray_access(cli):
     simulator = ["oclgrind", "--data-races", "--uniform-writes", "--check-api"]
     simulator += ["--max-wgsize", "32", "--log", "reports"]
     check_small(cli, "--device", "opencl", through=simulator)
+    assert cli.run("devices", through=simulator[:-2]).stderr == ""
     assert Path("reports").read_text() == ""

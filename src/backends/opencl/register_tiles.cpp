@@ -118,19 +118,20 @@ void multiply_by_register_tiles(const Kernels& program, const Product& product) 
   packed.a = a.matrices;
   packed.b = b.matrices;
 
-  const std::int64_t wave = 2 * limits.compute_units;
+  const std::int64_t units = limits.compute_units;
   const std::int64_t across = divide_up(product.n, tiles.cols());
   const auto run = [&](const Product& part) {
     const std::int64_t groups = divide_up(part.m, tiles.rows()) * across;
-    launch_product(program, part, {"register_tiles", groups, count_slices(part, groups, wave)});
+    launch_product(program, part,
+                   {"register_tiles", groups, count_slices(part, groups, 2 * units)});
   };
-  // A GPU runs tiles in waves, and a short last wave would take as long as a full one. Launched on
-  // their own, its rows are cut into slices that fill the device.
+  // A few tiles more than go evenly among a GPU's units would take as long as one more for each.
+  // Launched on their own, their rows are cut into slices that fill the device.
   const std::int64_t down = divide_up(product.m, tiles.rows());
-  const std::int64_t leading = down * across / wave * wave / across;
-  const bool has_short_wave =
-      leading > 0 && leading < down && (down - leading) * across <= wave / 2;
-  if (limits.is_cpu || product.batch > 1 || product.k < 256 || !has_short_wave) return run(packed);
+  const std::int64_t leading = down * across / units * units / across;
+  const std::int64_t further_tiles = (down - leading) * across;
+  const bool has_few_more = leading > 0 && further_tiles > 0 && further_tiles <= 2 * units / 3;
+  if (limits.is_cpu || product.batch > 1 || product.k < 256 || !has_few_more) return run(packed);
   const std::int64_t rows = leading * tiles.rows();
   run(rows_of(packed, 0, rows));
   run(rows_of(packed, rows, product.m - rows));

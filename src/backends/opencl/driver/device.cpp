@@ -162,13 +162,14 @@ class OpenClDevice : public backend::Device {
 std::vector<cl::Device> devices_of(const cl::Platform& platform) {
   std::vector<cl::Device> all;
   platform.getDevices(CL_DEVICE_TYPE_ALL, &all);
-  // "All" need not include custom devices, and drivers before 1.2 refuse the question.
+  // "All" need not include custom devices, and a driver may refuse a question about them.
+  cl_device_type types = 0;
+  for (const DeviceType& type : kTypes) types |= type.bit;
   cl_uint count = 0;
-  if (clGetDeviceIDs(platform(), CL_DEVICE_TYPE_CUSTOM, 0, nullptr, &count) != CL_SUCCESS)
-    return all;
-  std::vector<cl::Device> custom;
-  platform.getDevices(CL_DEVICE_TYPE_CUSTOM, &custom);
-  for (const cl::Device& device : custom) {
+  if (clGetDeviceIDs(platform(), types, 0, nullptr, &count) != CL_SUCCESS) return all;
+  std::vector<cl::Device> by_type;
+  platform.getDevices(types, &by_type);
+  for (const cl::Device& device : by_type) {
     if (std::ranges::count(all, device(), &cl::Device::get) == 0) all.push_back(device);
   }
   return all;

@@ -1,5 +1,8 @@
 // A work-item keeps ITEM_ROWS x ITEM_VECTORS vectors of C in registers. Its team, DOWN x ACROSS,
 // makes one tile from TILE_ROWS rows of A and TILE_VECTORS vectors in each row of B.
+//
+// In float32, NVIDIA's compiler takes 128 registers for this. With one more, which a small edit can
+// cause, a compute unit holds one team in place of two: time bench/clblast.py after any change.
 
 #define ITEMS (DOWN * ACROSS)
 #define TILE_ROWS (DOWN * ITEM_ROWS)
@@ -49,8 +52,8 @@ INLINE Factors factors_at(local const Vector* stage, int step) {
   local const Vector* a = stage + item_row() / LANES;
   local const Vector* b = stage + A_VECTORS + item_vector();
   Factors factors;
-  EACH(j, ITEM_VECTORS) WIDE(vstore)(b[step * TILE_VECTORS + j * ACROSS], j, factors.b);
   EACH(i, ITEM_ROWS / LANES) WIDE(vstore)(a[step * TILE_ROWS / LANES + i], i, factors.a);
+  EACH(j, ITEM_VECTORS) WIDE(vstore)(b[step * TILE_VECTORS + j * ACROSS], j, factors.b);
   return factors;
 }
 
@@ -59,17 +62,16 @@ INLINE Factors factors_at(local const Vector* stage, int step) {
 INLINE void add_products(Sums sums, Factors factors) {
   EACH(i, ITEM_ROWS) {
     EACH(turn, ITEM_COLS) {
-      const int j = i % 2 == 0 ? turn : ITEM_COLS - 1 - turn;
+      const int j = i & 1 ? ITEM_COLS - 1 - turn : turn;
       ((T*)sums[i])[j] += factors.a[i] * factors.b[j];
     }
   }
 }
 
-// The row of a stage's `v`th vector of A, and its place there. Neighbours load a whole memory
-// transaction. As both are bit fields of `v`, an item's number and a multiple of ITEMS can be
-// placed one by one.
-#define A_ROW(v) ((v) / 2 % TILE_ROWS)
-#define A_VECTOR(v) ((v) % 2 + (v) / (2 * TILE_ROWS) * 2)
+// The row of a stage's `v`th vector of A, and its place there. Four neighbours share a row. As both
+// are bit fields of `v`, an item's number and a multiple of ITEMS can be placed one by one.
+#define A_ROW(v) ((v) / 4 % TILE_ROWS)
+#define A_VECTOR(v) ((v) % 4 + (v) / (4 * TILE_ROWS) * 4)
 
 // Where an item's first vector of a stage lies in A or B.
 typedef struct {
@@ -124,9 +126,10 @@ INLINE void multiply_tile(Sums sums, const Product* p, long top, long left, loca
   for (int rounds = p->k / DEPTH; rounds > 0; --rounds) {
     local Vector* stage = stages + (rounds & 1) * STAGE_VECTORS;
     put(part, stage);
-    a.first += DEPTH / LANES;
-    b.first += DEPTH * b.stride;
-    if (rounds > 1) fetch(part, a, b);
+    // The last round fetches its own stage again, which costs less than a branch.
+    a.first += rounds > 1 ? DEPTH / LANES : 0;
+    b.first += rounds > 1 ? DEPTH * b.stride : 0;
+    fetch(part, a, b);
     // The global fence keeps a compiler from putting those loads off until after the products.
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     EACH(step, DEPTH) {
