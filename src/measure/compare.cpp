@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <filesystem>
 #include <map>
 
 #include "ferry/bench.hpp"
@@ -8,6 +9,7 @@
 #include "measure/json.hpp"
 #include "measure/statistics.hpp"
 #include "measure/text.hpp"
+#include "runtime/arithmetic.hpp"
 
 namespace ferry {
 namespace {
@@ -18,6 +20,9 @@ struct Measurement {
   std::string name;
   std::vector<double> samples;
   bool is_right;
+  /// The lower quartile of each stretch of the samples. Neighbours share the machine's state, so
+  /// only these show how far it drifts.
+  std::vector<double> stretches = {};
 };
 
 /// Unlike `Json`, this finds a key quickly, and copies nothing as an object grows.
@@ -64,35 +69,69 @@ std::vector<Measurement> read_measurements(const std::string& path) {
   });
 }
 
-/// The lower quartile of each fifth of a run. Neighbouring samples share the machine's state, so
-/// only these show how far it drifts.
-std::vector<double> stretches_of(const std::vector<double>& samples) {
-  const std::int64_t size = std::ssize(samples);
-  const std::int64_t count = std::min<std::int64_t>(5, size);
-  std::vector<double> stretches(count);
+void add_run(Measurement& total, const Measurement& run, std::int64_t stretches) {
+  const std::int64_t size = std::ssize(run.samples);
+  const std::int64_t count = std::min(stretches, size);
+  const auto start = [&](std::int64_t i) { return run.samples.begin() + size * i / count; };
   for (std::int64_t i = 0; i < count; ++i) {
-    stretches[i] = quantile(
-        {samples.begin() + size * i / count, samples.begin() + size * (i + 1) / count}, 0.25);
+    total.stretches.push_back(quantile({start(i), start(i + 1)}, 0.25));
   }
-  return stretches;
+  total.samples.insert(total.samples.end(), run.samples.begin(), run.samples.end());
+  total.is_right = total.is_right && run.is_right;
 }
+
+/// The file, or a folder's JSON files.
+std::vector<std::string> runs_at(const std::string& path) {
+  std::error_code reported_by_the_read;
+  const std::filesystem::directory_iterator folder(path, reported_by_the_read);
+  if (reported_by_the_read) return {path};
+  std::vector<std::string> files;
+  for (const std::filesystem::directory_entry& entry : folder) {
+    if (lower_case(entry.path().extension().string()) == ".json") files.push_back(entry.path());
+  }
+  if (files.empty()) fail("{}: the folder holds no .json file", path);
+  std::ranges::sort(files);
+  return files;
+}
+
+/// A name, and how often it stood before in its file.
+using Key = std::pair<std::string, int>;
+
+/// The results of one or more runs of a build.
+struct Side {
+  explicit Side(const std::string& path) {
+    constexpr std::int64_t kFewestStretches = 5;
+    const std::vector<std::string> files = runs_at(path);
+    for (const std::string& file : files) {
+      std::map<std::string, int> seen;
+      for (const Measurement& run : read_measurements(file)) {
+        const Key key{run.name, seen[run.name]++};
+        const auto [total, is_new] = results.try_emplace(key, Measurement{run.name, {}, true});
+        if (is_new) order.push_back(key);
+        add_run(total->second, run, divide_up(kFewestStretches, std::ssize(files)));
+      }
+    }
+  }
+
+  std::map<Key, Measurement> results;
+  std::vector<Key> order;
+};
 
 /// Other work on the machine only ever adds time, so a real change moves the quick runs as well as
 /// the median. Two runs drift further apart than one does within itself, hence the margin.
-bool is_slower(const std::vector<double>& these, const std::vector<double>& those,
-               double threshold) {
+bool is_slower(const Measurement& these, const Measurement& those, double threshold) {
   const auto has_moved = [&](double share) {
-    return quantile(these, share) > (1 + threshold) * quantile(those, share);
+    return quantile(these.samples, share) > (1 + threshold) * quantile(those.samples, share);
   };
   return has_moved(0.1) && has_moved(0.5) &&
-         std::ranges::min(stretches_of(these)) >
-             (1 + threshold / 2) * std::ranges::max(stretches_of(those));
+         std::ranges::min(these.stretches) >
+             (1 + threshold / 2) * std::ranges::max(those.stretches);
 }
 
 Change change_between(const Measurement& before, const Measurement& after, double threshold) {
   Change change{after.name, Change::same, median(before.samples), median(after.samples)};
-  if (is_slower(after.samples, before.samples, threshold)) change.kind = Change::slower;
-  if (is_slower(before.samples, after.samples, threshold)) change.kind = Change::faster;
+  if (is_slower(after, before, threshold)) change.kind = Change::slower;
+  if (is_slower(before, after, threshold)) change.kind = Change::faster;
   if (!after.is_right) change.kind = Change::wrong;
   return change;
 }
@@ -102,26 +141,23 @@ Change change_between(const Measurement& before, const Measurement& after, doubl
 std::vector<Change> compare_benchmarks(const std::string& old_path, const std::string& new_path,
                                        double threshold) {
   if (!(threshold >= 0)) fail("compare: expected a threshold of zero or more");
-  const std::vector<Measurement> old = read_measurements(old_path);
-  // A name that stands several times is paired in order.
-  std::multimap<std::string_view, const Measurement*> unmatched;
-  for (const Measurement& before : old) unmatched.emplace(before.name, &before);
+  Side old(old_path);
+  const Side latest(new_path);
   std::vector<Change> changes;
-  for (const Measurement& after : read_measurements(new_path)) {
-    const auto before = unmatched.lower_bound(after.name);
-    if (before == unmatched.end() || before->first != after.name) {
+  for (const Key& key : latest.order) {
+    const Measurement& after = latest.results.at(key);
+    if (const auto before = old.results.extract(key)) {
+      changes.push_back(change_between(before.mapped(), after, threshold));
+    } else {
       changes.push_back(
           {after.name, after.is_right ? Change::added : Change::wrong, 0, median(after.samples)});
-      continue;
     }
-    changes.push_back(change_between(*before->second, after, threshold));
-    unmatched.erase(before);
   }
-  if (unmatched.size() == old.size()) {
+  if (old.results.size() == old.order.size()) {
     fail("{} and {} have no result in common", old_path, new_path);
   }
-  for (const auto& [name, before] : unmatched) {
-    changes.push_back({before->name, Change::removed, median(before->samples), 0});
+  for (const auto& [key, before] : old.results) {
+    changes.push_back({before.name, Change::removed, median(before.samples), 0});
   }
   return changes;
 }

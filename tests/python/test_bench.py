@@ -198,6 +198,23 @@ def test_compare_tells_a_regression_from_noise(cli, rng):
     assert "wrong" in cli.run("compare", "old.json", "new.json", status=1).stdout
 
 
+def test_compare_sees_the_noise_between_runs_in_folders(cli):
+    def write_runs(folder, levels):
+        Path(folder).mkdir()
+        for number, level in enumerate(levels):
+            write_run(f"{folder}/{number}.json", {"0": np.full(20, level, float)})
+
+    write_runs("old", [1, 1, 1, 1.6, 1.6])
+    write_runs("same", [1.6, 1.6, 1.2, 1.6, 1.6])
+    write_runs("slow", [1.8, 1.8, 2.9, 1.8, 2.9])
+    cli.run("compare", "old/0.json", "same/0.json", status=1)
+    cli.run("compare", "old", "same")
+    (change,) = cli.json("compare", "old", "slow", status=1)["changes"]
+    assert change["new_seconds"] == pytest.approx(1.8 * change["old_seconds"])
+    write_runs("empty", [])
+    assert "holds no .json" in cli.refusal("compare", "old", "empty")
+
+
 def test_compare_reads_what_bench_writes_and_refuses_the_rest(cli):
     cli.run("bench", "sobel", "--size", "9", "--device", "cpu", "-o", "real.json")
     Path("marked.json").write_bytes(b"\xef\xbb\xbf" + Path("real.json").read_bytes())
