@@ -231,7 +231,8 @@ void add_compare(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, arguments, "compare", "Compare two benchmark runs; exit 1 on a regression",
                   "old.json new.json");
-  add_input(command, arguments, "OLD", "From `ferry bench --json`")->required();
+  add_input(command, arguments, "OLD", "From `ferry bench --json`, or a folder of such runs")
+      ->required();
   add_input(command, arguments, "NEW", "The same")->required();
   command
       .add_option("--threshold", arguments.threshold_percent,

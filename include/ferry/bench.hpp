@@ -89,8 +89,9 @@ struct Change {
   [[nodiscard]] bool is_regression() const { return kind == slower || kind == wrong; }
 };
 
-/// Compares two files of `to_json`. A time has changed if it moved by more than `threshold`, as a
-/// fraction, and by more than its noise. Throws InputError if the files have no result in common.
+/// Compares two files of `to_json`, or two folders of them. A time has changed if it moved by more
+/// than `threshold`, as a fraction, and by more than its noise. Throws InputError if the files have
+/// no result in common.
 std::vector<Change> compare_benchmarks(const std::string& old_path, const std::string& new_path,
                                        double threshold);
 
