@@ -6,6 +6,11 @@
 #include "io/png_stored.hpp"
 #include "runtime/host_memory.hpp"
 
+// The loader picks among a function's clones before ThreadSanitizer has started, which crashes.
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 namespace ferry::formats {
 namespace {
 
@@ -28,7 +33,7 @@ Array allocate_pixels(std::int64_t height, std::int64_t row_bytes) {
 }
 
 /// Rec. 709 weights, truncated: libpng's own, without its dependence on gamma and version.
-#ifdef __x86_64__
+#if defined(__x86_64__) && !__has_feature(thread_sanitizer)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void to_gray(const std::uint8_t* rgb, std::uint8_t* gray, std::int64_t width) {
