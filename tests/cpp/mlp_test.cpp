@@ -28,6 +28,18 @@ TEST_P(Mlp, PromotesToAWiderInputAndFlattensSamples) {
   EXPECT_EQ(network.result_for({DType::u8, {12}}).shape, Dims{5});
 }
 
+TEST_P(Mlp, RunsNarrowLayersOnLargeBatches) {
+  if (queue().device().name() != "cpu") GTEST_SKIP();
+  for (const DType dtype : {DType::f32, DType::f64, DType::i32}) {
+    Model model = generate::model(Widths{6, 3, 1, 21, 37, 9}, dtype, 1);
+    if (dtype == DType::f64) model.set_activations({Activation::tanh}, {Activation::sigmoid});
+    const Array x = generate::random({dtype, {1013, 6}}, 2);
+    const Guarded y(queue(), Spec{dtype, {1013, 9}});
+    MLP(queue(), model).run(queue(), x, y);
+    EXPECT_TRUE(passes(verify_mlp(model, x, y.checked())));
+  }
+}
+
 TEST(MlpArguments, AreChecked) {
   const Device cpu("cpu");
   Model model = generate::model(Widths{4, 3, 2}, DType::i32, 1);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ferry/array.hpp"
 
 namespace ferry::cpu {
@@ -21,6 +23,20 @@ class Scratch {
  private:
   Buffer buffer_;
   std::int64_t bytes_ = -1;
+};
+
+/// Memory for one call. A little is taken from the stack, since the heap costs as much as a tiny
+/// job.
+template <class T>
+class Temporary {
+ public:
+  T* take(std::int64_t count) {
+    return count <= std::ssize(near_) ? near_.data() : far_.take<T>(count);
+  }
+
+ private:
+  alignas(64) std::array<T, 8192 / sizeof(T)> near_;
+  Scratch far_;
 };
 
 }  // namespace ferry::cpu

@@ -1,13 +1,14 @@
 #include "backends/cpu/gemm/block.hpp"
 
 #include <array>
-#include <limits>
 #include <tuple>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm/block.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+
+#include "backends/cpu/gemm/first_lanes-inl.hpp"
 
 #ifndef FERRY_BLOCK_KERNELS
 #define FERRY_BLOCK_KERNELS
@@ -22,11 +23,12 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 // The accumulators take three quarters of the registers: 24 of 32, or 12 of 16.
-constexpr int kTileRows = 6;
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int kMostRows = 8;
+
+/// Narrow tiles are taller, to have enough sums under way.
+constexpr int tile_rows(std::int64_t vectors) { return vectors == kTileVectors ? 6 : kMostRows; }
 
 template <class T>
 using Tag = hn::ScalableTag<T>;
@@ -52,135 +54,172 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   }
 }
 
-/// Zeroes what is negative, if `relu`. NaNs pass.
+/// Zeroes what is negative. NaNs pass.
 template <class T>
-HWY_INLINE hn::Vec<Tag<T>> clamp(hn::Vec<Tag<T>> value, bool relu) {
-  using Signed = std::conditional_t<std::integral<T>, std::int32_t, T>;
-  using Limits = std::numeric_limits<Signed>;
-  const Tag<Signed> tag;
-  const Signed lowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+HWY_INLINE hn::Vec<Tag<T>> relu(hn::Vec<Tag<T>> value) {
+  const Tag<std::conditional_t<std::integral<T>, std::int32_t, T>> tag;
   const auto number = hn::BitCast(tag, value);
-  return hn::BitCast(Tag<T>{},
-                     hn::IfThenZeroElse(hn::Lt(number, hn::Set(tag, relu ? 0 : lowest)), number));
+  return hn::BitCast(Tag<T>{}, hn::IfThenZeroElse(hn::Lt(number, hn::Zero(tag)), number));
 }
 
-/// Where one tile's operands start.
-template <class T, class Stored>
+/// The sums of one tile, in registers. `last` holds for the last vector of each row.
+template <int kRows, int kVectors, class T>
 struct Tile {
-  const T* a;
-  const Stored* b;
-  Matrices<const T> addend;
-  Matrices<T> c;
-  /// What a later tile needs: at each term `k`, elements (0, k) and (1, k) are fetched.
-  Matrices<const T> upcoming;
-};
-
-template <int kRows, int kVectors, class T, class Stored>
-HWY_NOINLINE void multiply_tile(const Block<T, Stored>& block, const Tile<T, Stored>& tile) {
-  const Tag<T> tag;
   using V = hn::Vec<Tag<T>>;
-  V sums[kRows][kVectors];
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    sums[i / kVectors][i % kVectors] = hn::Zero(tag);
-    __builtin_prefetch(&tile.c(i / kVectors, 0) + i % kVectors * kLanes<T>, 1, 2);
-  }
+  static constexpr int kCount = kRows * kVectors;
 
-  const T* a = tile.a;
-  const Stored* b = tile.b;
-  const std::int64_t a_row_stride = block.a.row_stride;
-  const std::int64_t a_col_stride = block.a.col_stride;
-  const std::int64_t b_row_stride = block.b.row_stride;
-  Matrices<const T> upcoming = tile.upcoming;
+  template <class Stored>
+  HWY_INLINE void sum(Matrices<const T> a, Matrices<const Stored> b, std::int64_t depth) {
+#pragma GCC unroll 32
+    for (V& sum : sums) sum = hn::Zero(Tag<T>{});
 #pragma GCC unroll 2
-  for (std::int64_t left = block.depth; left > 0; --left) {
-    __builtin_prefetch(upcoming.data, 0, 2);
-    __builtin_prefetch(upcoming.data + upcoming.row_stride, 0, 2);
-    V columns[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) columns[v] = load_widened<T>(b + v * kLanes<T>);
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const V factor = hn::Set(tag, a[row * a_row_stride]);
+    for (std::int64_t k = 0; k < depth; ++k) {
+      // The rows of the tile below are fetched in turn.
+      __builtin_prefetch(&a(kRows + (k & (kMostRows - 1)), 0), 0, 2);
+      V columns[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] = multiply_add(factor, columns[v], sums[row][v]);
+        if constexpr (kHasMasks && std::same_as<T, Stored>) {
+          columns[v] = load(b.data, v);
+        } else {
+          columns[v] = load_widened<T>(b.data + v * kLanes<T>);
+        }
+      }
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        const V factor = hn::Set(Tag<T>{}, a(row, 0));
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          sums[row * kVectors + v] = multiply_add(factor, columns[v], sums[row * kVectors + v]);
+        }
+      }
+      a.data += a.col_stride;
+      b.data += b.row_stride;
+    }
+  }
+
+  template <class Stored>
+  HWY_INLINE void finish(const Block<T, Stored>& block, std::int64_t top, std::int64_t left) {
+    if (block.alpha != 1) {
+      const V alpha = hn::Set(Tag<T>{}, block.alpha);
+#pragma GCC unroll 32
+      for (V& sum : sums) sum = hn::Mul(alpha, sum);
+    }
+    if (block.beta != 0) {
+      const V beta = hn::Set(Tag<T>{}, block.beta);
+      const T* addend = &block.addend(top, 0) + left;
+#pragma GCC unroll 32
+      for (int i = 0; i < kCount; ++i) {
+        sums[i] = multiply_add(beta, load(addend, i % kVectors), sums[i]);
+        if ((i + 1) % kVectors == 0) addend += block.addend.row_stride;
       }
     }
-    a += a_col_stride;
-    upcoming.data += upcoming.col_stride;
-    b += b_row_stride;
+    if (block.relu) {
+#pragma GCC unroll 32
+      for (V& sum : sums) sum = relu<T>(sum);
+    }
+    T* c = &block.c(top, 0) + left;
+    const std::int64_t stride = block.c.row_stride;
+#pragma GCC unroll 32
+    for (int i = 0; i < kCount; ++i) {
+      if ((i + 1) % kVectors == 0) {
+        last.store(sums[i], c + i % kVectors * kLanes<T>);
+        c += stride;
+      } else {
+        hn::StoreU(sums[i], Tag<T>{}, c + i % kVectors * kLanes<T>);
+      }
+    }
   }
 
-  const V alpha = hn::Set(tag, block.alpha);
-  const V beta = hn::Set(tag, block.beta);
-  const bool relu = block.relu;
-  const Matrices<const T> addend = tile.addend;
-  const Matrices<T> c = tile.c;
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const int row = i / kVectors;
-    const std::int64_t col = i % kVectors * kLanes<T>;
-    const V old = hn::Mul(beta, hn::LoadU(tag, &addend(row, 0) + col));
-    hn::StoreU(clamp<T>(multiply_add(alpha, sums[row][i % kVectors], old), relu), tag,
-               &c(row, 0) + col);
+  HWY_INLINE V load(const T* row, int vector) const {
+    const T* from = row + vector * kLanes<T>;
+    return vector == kVectors - 1 ? last.load(from) : hn::LoadU(Tag<T>{}, from);
+  }
+
+  FirstLanes<T> last;
+  V sums[kCount];
+};
+
+/// Part of a block: some rows of panels that have `cols` columns each.
+struct Region {
+  std::int64_t top;
+  std::int64_t bottom;
+  std::int64_t first_panel;
+  std::int64_t last_panel;
+  std::int64_t cols;
+};
+
+/// For a region of whole tiles. The loops are here since a shallow tile costs less than a call.
+template <int kRows, int kVectors, class T, class Stored>
+HWY_NOINLINE void multiply_tiles(const Block<T, Stored>& block, const Region& region) {
+  // A shallow tile would be done before its part of `c` arrived.
+  const bool fetches_c = block.depth >= 32;
+  const FirstLanes<T> last(region.cols - (kVectors - 1) * kLanes<T>);
+  for (std::int64_t top = region.top; top < region.bottom; top += kRows) {
+    for (std::int64_t panel = region.first_panel; panel < region.last_panel; ++panel) {
+      const std::int64_t left = panel * kTileVectors * kLanes<T>;
+      if (fetches_c) {
+        for (int row = 0; row < kRows; ++row) {
+          for (int v = 0; v < kVectors; ++v) {
+            __builtin_prefetch(&block.c(top + row, 0) + left + v * kLanes<T>, 1, 2);
+          }
+        }
+      }
+      Tile<kRows, kVectors, T> tile{last, {}};
+      tile.sum(block.a.from(top, 0), block.b.from(0, 0, panel), block.depth);
+      tile.finish(block, top, left);
+    }
   }
 }
-
-template <class T, class Stored>
-using TileFunction = void (*)(const Block<T, Stored>&, const Tile<T, Stored>&);
 
 /// Indexed by `(rows - 1) * kTileVectors + vectors - 1`.
 template <class T, class Stored, int... kIndex>
 constexpr auto tile_functions(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array<TileFunction<T, Stored>, sizeof...(kIndex)>{
-      multiply_tile<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1, T, Stored>...};
+  return std::array{
+      multiply_tiles<std::min(kIndex / kTileVectors + 1, tile_rows(kIndex % kTileVectors + 1)),
+                     kIndex % kTileVectors + 1, T, Stored>...};
+}
+
+template <class T, class Stored>
+HWY_INLINE void multiply_region(const Block<T, Stored>& block, Region region) {
+  static constexpr auto kFunctions =
+      tile_functions<T, Stored>(std::make_integer_sequence<int, kMostRows * kTileVectors>{});
+  const std::int64_t vectors = divide_up(region.cols, kLanes<T>);
+  const std::int64_t height = tile_rows(vectors);
+  for (const std::int64_t bottom = region.bottom; region.top < bottom; region.top = region.bottom) {
+    // Two middling tiles are faster than a full one and a thin one.
+    const std::int64_t rows = bottom - region.top;
+    std::int64_t taken = rows > height ? rows / 2 : rows;
+    if (rows > 2 * height) taken = rows % height == 0 ? rows : (rows / height - 1) * height;
+    region.bottom = region.top + taken;
+    kFunctions[(std::min(taken, height) - 1) * kTileVectors + vectors - 1](block, region);
+  }
 }
 
 template <class T, class Stored>
 void multiply_block(const Block<T, Stored>& block) {
   constexpr std::int64_t kWidth = kTileVectors * kLanes<T>;
-  static constexpr auto kFunctions =
-      tile_functions<T, Stored>(std::make_integer_sequence<int, kTileRows * kTileVectors>{});
-  static constexpr std::array<T, kWidth> kZeros{};
-  const bool adds = block.beta != 0;
-
-  for (std::int64_t top = 0, rows = 0; top < block.rows; top += rows) {
-    // Two middling tiles are faster than a full one and a thin one.
-    const std::int64_t remaining = block.rows - top;
-    rows = remaining >= 2 * kTileRows ? kTileRows
-                                      : divide_up(remaining, divide_up(remaining, kTileRows));
-    for (std::int64_t left = 0, panel = 0; left < block.cols; left += kWidth, ++panel) {
-      const std::int64_t cols = std::min(kWidth, block.cols - left);
-      const auto multiply = kFunctions[(rows - 1) * kTileVectors + divide_up(cols, kLanes<T>) - 1];
-      Tile<T, Stored> tile{&block.a(top, 0), block.b.from(0, 0, panel).data,
-                           adds ? block.addend.from(top, left) : Matrices<const T>{kZeros.data()},
-                           block.c.from(top, left),
-                           block.a.from(std::min(top + rows + 2 * (panel % 3), block.rows - 1), 0)};
-      if (cols % kLanes<T> == 0) {
-        multiply(block, tile);
-        continue;
-      }
-      // Tiles move whole vectors, so a ragged edge goes through a copy.
-      HWY_ALIGN std::array<T, kTileRows * kWidth> edge{};
-      const Matrices<T> whole{edge.data(), 0, kWidth};
-      const Matrices<T> target = tile.c;
-      if (adds) copy_block(tile.addend, whole, rows, cols);
-      tile.addend = whole.template as<const T>();
-      tile.c = whole;
-      multiply(block, tile);
-      copy_block(tile.addend, target, rows, cols);
-    }
+  // The last panel follows the others while these rows of `a` and `c` are still in the cache.
+  constexpr std::int64_t kBand = 24;
+  const std::int64_t whole = block.cols / kWidth;
+  const std::int64_t rest = block.cols % kWidth;
+  for (std::int64_t top = 0, bottom = 0; top < block.rows; top = bottom) {
+    bottom = whole == 0 || rest == 0 || block.rows - top < 2 * kBand ? block.rows : top + kBand;
+    if (whole > 0) multiply_region(block, {top, bottom, 0, whole, kWidth});
+    if (rest > 0) multiply_region(block, {top, bottom, whole, whole + 1, rest});
   }
 }
 
 template <class T, class Stored>
-void describe(BlockKernel<T, Stored>& kernel) {
-  kernel = {kLanes<T>, kTileVectors * kLanes<T>, multiply_block<T, Stored>};
+constexpr BlockKernel<T, Stored> describe(BlockKernel<T, Stored> /*kind*/) {
+  return {kLanes<T>, kTileVectors * kLanes<T>, kHasMasks && std::same_as<T, Stored>,
+          multiply_block<T, Stored>};
 }
 
-void describe_kernels(BlockKernels* kernels) {
-  std::apply([](auto&... kernel) { (describe(kernel), ...); }, *kernels);
+const BlockKernels* block_kernels() {
+  static constexpr BlockKernels kKernels =
+      std::apply([](auto... kind) { return BlockKernels{describe(kind)...}; }, BlockKernels{});
+  return &kKernels;
 }
 
 }  // namespace
@@ -190,20 +229,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-HWY_EXPORT(describe_kernels);
+HWY_EXPORT(block_kernels);
 
 template <class T, class Stored>
-BlockKernel<T, Stored> block_kernel() {
-  BlockKernels kernels;
-  HWY_DYNAMIC_DISPATCH(describe_kernels)(&kernels);
-  return std::get<BlockKernel<T, Stored>>(kernels);
+const BlockKernel<T, Stored>& block_kernel() {
+  return std::get<BlockKernel<T, Stored>>(*HWY_DYNAMIC_DISPATCH(block_kernels)());
 }
 
-template BlockKernel<float> block_kernel();
-template BlockKernel<double> block_kernel();
-template BlockKernel<std::uint32_t> block_kernel();
-template BlockKernel<std::uint32_t, std::int16_t> block_kernel();
-template BlockKernel<std::uint32_t, std::int8_t> block_kernel();
+template const BlockKernel<float>& block_kernel();
+template const BlockKernel<double>& block_kernel();
+template const BlockKernel<std::uint32_t>& block_kernel();
+template const BlockKernel<std::uint32_t, std::int16_t>& block_kernel();
+template const BlockKernel<std::uint32_t, std::int8_t>& block_kernel();
 
 }  // namespace ferry::cpu
 #endif

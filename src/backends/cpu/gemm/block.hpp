@@ -14,6 +14,11 @@ using backend::Matrices;
 /// Terms that are summed in registers before the sum is added to memory.
 inline constexpr std::int64_t kBlockDepth = 384;
 
+/// The depth of the fewest even blocks that cover `depth`.
+constexpr std::int64_t even_depth(std::int64_t depth) {
+  return depth <= kBlockDepth ? depth : divide_up(depth, divide_up(depth, kBlockDepth));
+}
+
 /// A stride for scratch rows of `length`. It steps past powers of two, which would crowd the rows
 /// of a tile into the same cache sets.
 constexpr std::int64_t padded_stride(std::int64_t length) { return round_up(length, 16) + 16; }
@@ -25,7 +30,8 @@ struct Block {
   std::int64_t cols = 0;
   std::int64_t depth = 0;
   Matrices<const T> a;
-  /// Panels of `panel_width` columns, `batch_stride` apart, readable in whole vectors.
+  /// Panels of `panel_width` columns, `batch_stride` apart. They must be readable in whole
+  /// vectors, unless the kernel `masks`.
   Matrices<const Stored> b;
   Matrices<T> c;
   T alpha = 1;
@@ -40,10 +46,23 @@ template <class T, class Stored = T>
 struct BlockKernel {
   std::int64_t lanes;
   std::int64_t panel_width;
+  /// Whether it reads nothing past the last column of `b`.
+  bool masks;
   void (*multiply)(const Block<T, Stored>&);
 
   /// Columns of `b` whose panels stay in the L2 cache while all rows of `a` pass.
   [[nodiscard]] std::int64_t block_cols() const { return 4 * panel_width; }
+
+  /// The time that a row of `c` takes, in the unit of `kTaskWork`. Lanes past its end cost as much
+  /// as the others, and finishing a sum as much as some terms.
+  [[nodiscard]] std::int64_t row_work(std::int64_t depth, std::int64_t cols) const {
+    return 16 * divide_up(cols, lanes) * (depth + 6);
+  }
+
+  /// Of so many adjacent columns, those that must be packed since their last vector is ragged.
+  [[nodiscard]] std::int64_t ragged_cols(std::int64_t cols) const {
+    return masks || cols % lanes == 0 ? 0 : cols % panel_width;
+  }
 
   /// Elements that `pack` writes.
   [[nodiscard]] std::int64_t packed_size(std::int64_t depth, std::int64_t cols) const {
@@ -57,12 +76,13 @@ struct BlockKernel {
 
 /// The kernel for the best instruction set that this processor has.
 template <class T, class Stored = T>
-BlockKernel<T, Stored> block_kernel();
+const BlockKernel<T, Stored>& block_kernel();
 
 /// Copies a block with any strides into rows of `to`, whose columns are one element apart.
 template <class From, class To>
 void copy_block(Matrices<const From> from, Matrices<To> to, std::int64_t rows, std::int64_t cols) {
-  if (from.col_stride == 1) {
+  // Short rows do not repay a call each.
+  if (from.col_stride == 1 && cols >= 16) {
     for (std::int64_t row = 0; row < rows; ++row) std::copy_n(&from(row, 0), cols, &to(row, 0));
     return;
   }
@@ -86,22 +106,27 @@ void copy_block(Matrices<const From> from, Matrices<To> to, std::int64_t rows, s
   }
 }
 
-/// Copies `b` into the kernel's panels, with zeros up to the next whole vector.
+/// Copies `b` into the kernel's panels, with zeros after its last column unless the kernel masks.
 template <class From, class T, class Stored>
 void pack(const BlockKernel<T, Stored>& kernel, Matrices<const From> b, std::int64_t depth,
           std::int64_t cols, Stored* packed) {
   const std::int64_t width = kernel.panel_width;
   // Rows of `b` are read across all panels before the next, which is the order of memory.
   const std::int64_t rows_at_once = b.col_stride == 1 ? 8 : kBlockDepth;
+  // The processor does not foresee short runs that lie far apart.
+  const bool fetches = b.col_stride == 1 && b.row_stride > 2 * cols;
   for (std::int64_t top = 0; top < depth; top += rows_at_once) {
     const std::int64_t rows = std::min(rows_at_once, depth - top);
     for (std::int64_t left = 0; left < cols; left += width) {
       const Matrices<Stored> panel{packed + left * depth + top * width, 0, width};
       const std::int64_t used = std::min(width, cols - left);
-      copy_block(b.from(top, left), panel, rows, used);
-      for (std::int64_t row = 0; row < rows && used % kernel.lanes != 0; ++row) {
-        std::fill_n(&panel(row, used), kernel.lanes - used % kernel.lanes, 0);
+      for (std::int64_t row = 0; row < rows && fetches; ++row) {
+        for (std::int64_t col = 0; col < used; col += 64 / sizeof(From)) {
+          __builtin_prefetch(&b(top + row + 2 * rows_at_once, left + col), 0, 2);
+        }
       }
+      if (used < width && !kernel.masks) std::fill_n(panel.data, rows * width, 0);
+      copy_block(b.from(top, left), panel, rows, used);
     }
   }
 }

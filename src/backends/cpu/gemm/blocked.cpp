@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <numeric>
 
 #include "backends/cpu/gemm/product.hpp"
@@ -7,82 +8,122 @@
 namespace ferry::cpu {
 namespace {
 
-/// Into how many parts to cut the rows, so that every thread gets the same number of tasks. Each
-/// part packs `b` again, so there are no more than that takes.
-std::int64_t count_row_parts(std::int64_t rows, std::int64_t col_parts, std::int64_t work) {
-  constexpr std::int64_t kFewestRows = 24;
-  if (work < 2 * kTaskWork) return 1;
-  const std::int64_t workers = std::min<std::int64_t>(threads(), work / kTaskWork);
-  if (col_parts >= 8 * workers) return 1;
-  const std::int64_t even = workers / std::gcd(col_parts, workers);
-  return std::clamp<std::int64_t>(std::min(even, divide_up(8 * workers, col_parts)), 1,
-                                  divide_up(rows, kFewestRows));
+constexpr std::int64_t kFewRows = 16;
+
+struct Parts {
+  std::int64_t down;
+  std::int64_t across;
+};
+
+/// How to cut `c`, whose columns make so many `blocks`, so that all workers get the same number of
+/// tasks. Each cut between rows has `b` read and packed again, so there are no more than that
+/// takes.
+Parts count_parts(std::int64_t rows, std::int64_t cols, std::int64_t blocks, std::int64_t workers) {
+  constexpr std::int64_t kFewestRows = 12;
+  constexpr std::int64_t kFewestCols = 64;
+  if (blocks >= 8 * workers) return {1, blocks};
+  const std::int64_t across = round_up(blocks, workers);
+  if (cols >= across * std::max(kFewestCols, 2 * rows)) return {1, across};
+  const std::int64_t even = workers / std::gcd(blocks, workers);
+  return {std::min({even, divide_up(8 * workers, blocks), divide_up(rows, kFewestRows)}), blocks};
 }
 
-/// The part of a product that starts at its `a`, `b` and `c`, on this thread.
+/// Whether the kernel can read `b` where it lies, and packing would not pay: few rows use it, or
+/// the memory that it spans fits the L1 cache, or for some more rows the L2.
 template <class T>
-void multiply_part(const BlockKernel<T>& kernel, const Product<T>& part) {
-  thread_local Scratch scratch;
-  const std::int64_t steps = std::max<std::int64_t>(1, divide_up(part.k, kBlockDepth));
-  const std::int64_t step_depth = divide_up(part.k, steps);
-  for (std::int64_t step = 0; step < steps; ++step) {
-    // Polled before the scratch is taken, since a signal handler may call ferry too.
-    if (step > 0) backend::poll_interrupt();
-    const std::int64_t done = step * step_depth;
-    const std::int64_t depth = std::min(step_depth, part.k - done);
-    T* packed = scratch.take<T>(kernel.packed_size(depth, part.n));
-    pack(kernel, part.b.from(done, 0), depth, part.n, packed);
-    kernel.multiply({part.m, part.n, depth, part.a.from(0, done), kernel.panels(packed, depth),
-                     part.c, part.alpha, step == 0 ? part.beta : 1, part.c.template as<const T>()});
+bool reads_in_place(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t depth) {
+  if (part.b.col_stride != 1 || kernel.ragged_cols(part.n) > 0) return false;
+  const std::int64_t span = depth * std::abs(part.b.row_stride) * std::int64_t{sizeof(T)};
+  return part.m <= kFewRows || span <= 32 << 10 ||
+         (part.m <= 200 && span <= 512 << 10 && !crowds_cache<T>(part.b.row_stride));
+}
+
+/// A block of columns, on this thread.
+template <class T>
+void multiply_part(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t step_depth) {
+  if (const std::int64_t whole = part.n - kernel.ragged_cols(part.n);
+      whole > 0 && whole < part.n && part.m <= kFewRows) {
+    multiply_part(kernel, part.part(0, part.m, 0, whole), step_depth);
+    return multiply_part(kernel, part.part(0, part.m, whole, part.n), step_depth);
   }
-}
-
-/// `a` with adjacent columns, in `storage`.
-template <class T>
-Matrices<const T> rows_of(const Product<T>& product, Buffer& storage) {
-  constexpr std::int64_t kRowsAtOnce = 64;
-  const std::int64_t stride = padded_stride(product.k);
-  storage = Buffer(product.m * stride * static_cast<std::int64_t>(sizeof(T)));
-  const Matrices<T> rows{static_cast<T*>(storage.data()), 0, stride};
-  parallel_pieces(product.m, kRowsAtOnce, [&](std::int64_t first, std::int64_t last) {
-    copy_block(product.a.from(first, 0), rows.from(first, 0), last - first, product.k);
-  });
-  return rows.template as<const T>();
+  for (std::int64_t done = 0; done == 0 || done < part.k; done += step_depth) {
+    // Polled before the scratch is taken, since a signal handler may call ferry too.
+    if (done > 0) backend::poll_interrupt();
+    const std::int64_t depth = std::min(step_depth, part.k - done);
+    Matrices<const T> b = part.b.from(done, 0);
+    if (reads_in_place(kernel, part, depth)) {
+      b.batch_stride = kernel.panel_width;
+    } else {
+      thread_local Scratch scratch;
+      T* packed = scratch.take<T>(kernel.packed_size(depth, part.n));
+      pack(kernel, b, depth, part.n, packed);
+      b = kernel.panels(packed, depth);
+    }
+    kernel.multiply({part.m, part.n, depth, part.a.from(0, done), b, part.c, part.alpha,
+                     done == 0 ? part.beta : 1, part.c.template as<const T>()});
+  }
 }
 
 }  // namespace
 
 template <class T>
-void multiply_blocked(const Product<T>& product) {
-  const BlockKernel<T> kernel = block_kernel<T>();
-  const auto [m, n, k, strided_a, b, c, alpha, beta] = product;
-  Buffer storage;
-  const bool fits_cache = m * k <= 1 << 14;
-  const Matrices<const T> a =
-      strided_a.col_stride == 1 || fits_cache ? strided_a : rows_of(product, storage);
-
-  const std::int64_t panels = divide_up(n, kernel.panel_width);
-  const std::int64_t col_parts = divide_up(n, kernel.block_cols());
-  const std::int64_t row_parts = count_row_parts(m, col_parts, m * n * (k + 8));
-  const auto multiply_parts = [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t task = first; task < last; ++task) {
-      const auto row_at = [&](std::int64_t part) { return part * product.m / row_parts; };
-      const auto col_at = [&](std::int64_t part) {
-        return std::min(product.n, part * panels / col_parts * kernel.panel_width);
-      };
-      const std::int64_t top = row_at(task / col_parts);
-      const std::int64_t left = col_at(task % col_parts);
-      multiply_part<T>(
-          kernel, {row_at(task / col_parts + 1) - top, col_at(task % col_parts + 1) - left,
-                   product.k, a.from(top, 0), product.b.from(0, left), product.c.from(top, left),
-                   product.alpha, product.beta});
-    }
-  };
-  const std::int64_t tasks = row_parts * col_parts;
-  parallel_pieces(tasks, grain_for(kTaskWork, m * n * (k + 8) / tasks), multiply_parts);
+Matrices<const T> padded_rows(Matrices<const T> matrix, std::int64_t rows, std::int64_t cols,
+                              Temporary<T>& storage) {
+  const std::int64_t stride = padded_stride(cols);
+  const Matrices<T> copy{storage.take(rows * stride), 0, stride};
+  parallel_pieces(rows, 64 * grain_for(1 << 9, cols), [&](std::int64_t first, std::int64_t last) {
+    copy_block(matrix.from(first, 0), copy.from(first, 0), last - first, cols);
+  });
+  return copy.template as<const T>();
 }
 
-template void multiply_blocked(const Product<float>&);
-template void multiply_blocked(const Product<double>&);
+template <class T>
+void multiply_blocked(const Product<T>& product, bool in_parallel) {
+  const BlockKernel<T>& kernel = block_kernel<T>();
+  const std::int64_t m = product.m;
+  const std::int64_t n = product.n;
+  const std::int64_t k = product.k;
+  if (const auto& a = product.a; a.col_stride != 1 && m * k > 1 << 14 &&
+                                 (a.row_stride != 1 || crowds_cache<T>(a.col_stride))) {
+    Temporary<T> storage;
+    Product<T> copied = product;
+    copied.a = padded_rows(a, m, k, storage);
+    return multiply_blocked(copied, in_parallel);
+  }
+
+  const std::int64_t depth = even_depth(std::max<std::int64_t>(k, 1));
+  // Shallow blocks are wider, so that `c` is written in long runs.
+  const std::int64_t most_cols = kernel.block_cols() * (depth <= 64 ? 4 : 1);
+  const std::int64_t work = (m + 4) * kernel.row_work(k, n);
+  const std::int64_t wanted = in_parallel ? (work + kTaskWork / 2) / kTaskWork : 1;
+  if (n <= most_cols && wanted <= 1) return multiply_part(kernel, product, depth);
+
+  const std::int64_t workers = wanted > 1 ? std::min<std::int64_t>(wanted, threads()) : 1;
+  const Parts parts = count_parts(m, n, divide_up(n, most_cols), workers);
+  // Whole panels are a little faster, unless they are too few to share evenly.
+  const std::int64_t unit = n >= 16 * kernel.panel_width ? kernel.panel_width : kernel.lanes;
+  const std::int64_t units = divide_up(n, unit);
+  const auto row_at = [&](std::int64_t part) { return part * m / parts.down; };
+  const auto col_at = [&](std::int64_t part) {
+    return std::min(n, part * units / parts.across * unit);
+  };
+  const auto multiply_parts = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t task = first; task < last; ++task) {
+      const std::int64_t row = task / parts.across;
+      const std::int64_t col = task % parts.across;
+      multiply_part(
+          kernel, product.part(row_at(row), row_at(row + 1), col_at(col), col_at(col + 1)), depth);
+    }
+  };
+  const std::int64_t tasks = parts.down * parts.across;
+  parallel_pieces(tasks, wanted > 1 ? grain_for(kTaskWork, work / tasks) : tasks, multiply_parts);
+}
+
+template Matrices<const float> padded_rows(Matrices<const float>, std::int64_t, std::int64_t,
+                                           Temporary<float>&);
+template Matrices<const double> padded_rows(Matrices<const double>, std::int64_t, std::int64_t,
+                                            Temporary<double>&);
+template void multiply_blocked(const Product<float>&, bool);
+template void multiply_blocked(const Product<double>&, bool);
 
 }  // namespace ferry::cpu

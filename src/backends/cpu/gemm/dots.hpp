@@ -1,22 +1,16 @@
 #pragma once
 
-#include "runtime/calls.hpp"
+#include "backends/cpu/gemm/product.hpp"
 
 namespace ferry::cpu {
 
-/// `sums(i, j)` = row `i` of `few` times row `j` of `many`. In all three, columns are adjacent.
-template <class T>
-struct Dots {
-  backend::Matrices<const T> few;
-  backend::Matrices<const T> many;
-  backend::Matrices<T> sums;
-  std::int64_t few_rows;
-  std::int64_t many_rows;
-  std::int64_t depth;
-};
+/// Columns that are multiplied together, or a multiple of them on every instruction set.
+inline constexpr std::int64_t kDotColumns = 6;
 
-/// Reads `many` once, in the order of memory.
-void compute(const Dots<float>& dots);
-void compute(const Dots<double>& dots);
+/// With vectors along `k`, where both `a` and `b` are adjacent. `k` is at least one, or a whole
+/// vector if the block kernel has no masks. It reads `b` once, in the order of memory. `c` has any
+/// strides.
+void multiply_by_dots(const Product<float>& product);
+void multiply_by_dots(const Product<double>& product);
 
 }  // namespace ferry::cpu

@@ -1,34 +1,69 @@
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/gemm/product.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ferry::cpu {
 namespace {
 
-/// For products so small that packing would take longer.
+constexpr std::int64_t kMostSkinnyRows = 48;
+
+struct Way {
+  Kernel kernel;
+  /// In multiply-adds of whole vectors. Zero where reading `b` in order matters more than those.
+  double steps;
+};
+
 template <class T>
-void multiply_plainly(const Product<T>& product) {
-  for (std::int64_t row = 0; row < product.m; ++row) {
-    for (std::int64_t col = 0; col < product.n; ++col) {
-      T sum = 0;
-      for (std::int64_t i = 0; i < product.k; ++i) sum += product.a(row, i) * product.b(i, col);
-      product.store(row, col, sum);
-    }
+Way quickest_way(const Product<T>& product) {
+  const auto& [m, n, k, a, b, c, alpha, beta] = product;
+  const double b_size = static_cast<double>(n) * k;
+  const double cached_bytes = m > 8 ? 8 << 20 : 16 << 20;
+  if (m <= kMostSkinnyRows && k >= 32 && n >= 64 && b.col_stride == 1 &&
+      b_size * sizeof(T) > cached_bytes) {
+    return {Kernel::row_sums, 0};
   }
+  // What it costs to move an element by itself, to add up a vector's lanes, and to set up a copy.
+  constexpr double kMove = 2;
+  constexpr double kFold = 4;
+  constexpr double kBuffer = 150;
+  const BlockKernel<T>& kernel = block_kernel<T>();
+  const std::int64_t lanes = kernel.lanes;
+  const double results = static_cast<double>(m) * n;
+  // With few sums under way, each step waits for the one before.
+  const double vectors = std::max<double>(m * divide_up(n, lanes), 8);
+  const double tiles = vectors * (k + 2) +
+                       kMove * k * (b.col_stride == 1 ? kernel.ragged_cols(n) : n) +
+                       (c.col_stride == 1 ? 0 : kMove * results + kBuffer);
+  if (b.row_stride != 1 || m > 16 || k < (kernel.masks ? 1 : lanes)) return {Kernel::tiles, tiles};
+  const double dots = 1.25 * m * round_up(n, kDotColumns) * divide_up(k, lanes) + kFold * results +
+                      (a.col_stride == 1 ? 0 : kMove * m * k + kBuffer);
+  return dots < tiles ? Way{Kernel::dots, dots} : Way{Kernel::tiles, tiles};
+}
+
+/// Whether threads share the work best by ranges of `k`, and so read no input twice.
+template <class T>
+bool is_deep(const Product<T>& product) {
+  const std::int64_t side = std::max(product.m, product.n);
+  return side <= 256 && product.k > std::max(kRangeDepth, 16 * side);
 }
 
 template <class T>
 void multiply(const Product<T>& product) {
-  constexpr std::int64_t kTinyWork = 256;
-  if (product.m * product.n * (product.k + 2) <= kTinyWork) return multiply_plainly(product);
-  const Product<T> turned = product.transposed();
-  if (is_skinny(turned) && (turned.m < product.m || !is_skinny(product))) {
-    multiply_skinny(turned);
-  } else if (is_skinny(product)) {
-    multiply_skinny(product);
-  } else {
-    multiply_blocked(product);
+  const bool is_tiny = std::max({product.m, product.n, product.k}) <= 24;
+  Kernel kernel = Kernel::tiles;
+  // A tiny product is done in the time that choosing would take.
+  if (!is_tiny && std::min(product.m, product.n) <= kMostSkinnyRows) {
+    const Way as_given = quickest_way(product);
+    kernel = as_given.kernel;
+    if (product.n <= kMostSkinnyRows) {
+      const Product<T> turned = product.transposed();
+      const Way way = quickest_way(turned);
+      if (way.steps < as_given.steps) return multiply_skinny(turned, way.kernel);
+    }
   }
+  if (kernel == Kernel::tiles && !is_deep(product)) return multiply_blocked(product);
+  multiply_skinny(product, kernel);
 }
 
 }  // namespace
@@ -42,6 +77,7 @@ void gemm(const backend::GemmCall& call) {
                      static_cast<T>(call.alpha), static_cast<T>(call.beta)});
       }
     };
+    if (call.batch == 1) return multiply_matrices(0, 1);
     parallel_pieces(call.batch, grain_for(kTaskWork, (call.m * call.n + 256) * (call.k + 16)),
                     multiply_matrices);
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/gemm/block.hpp"
+#include "backends/cpu/scratch.hpp"
 
 namespace ferry::cpu {
 
@@ -20,6 +21,13 @@ struct Product {
     return {n, m, k, b.transposed(), a.transposed(), c.transposed(), alpha, beta};
   }
 
+  /// What gives these rows and columns of `c`.
+  [[nodiscard]] Product part(std::int64_t top, std::int64_t bottom, std::int64_t left,
+                             std::int64_t right) const {
+    return {bottom - top,    right - left,      k,     a.from(top, 0),
+            b.from(0, left), c.from(top, left), alpha, beta};
+  }
+
   /// The old value is not read when `beta` is zero.
   void store(std::int64_t row, std::int64_t col, T sum) const {
     T& out = c(row, col);
@@ -27,24 +35,33 @@ struct Product {
   }
 };
 
-/// Multiply-adds that are worth a task of their own.
+/// Multiply-adds that are worth a task of their own, where a vector does 16.
 inline constexpr std::int64_t kTaskWork = 1 << 19;
 
-/// Any shape: `b` is packed block by block, and every row of `a` passes over each block.
+/// Whether lines this far apart crowd into a few sets of the caches.
 template <class T>
-void multiply_blocked(const Product<T>& product);
-
-/// Whether `multiply_skinny` takes this product, and is the faster for it.
-template <class T>
-bool is_skinny(const Product<T>& product) {
-  const bool streams = product.b.col_stride == 1 && product.n >= 64;
-  const bool misses_cache = product.n * product.k > 1 << 21;
-  return product.m <= (streams && misses_cache ? 48 : 16) && product.k >= 32 &&
-         (streams || product.b.row_stride == 1);
+bool crowds_cache(std::int64_t stride) {
+  return stride * sizeof(T) % 1024 == 0;
 }
 
-/// For few rows, where reading `b` is the cost: it is read once, in place. `c` has any strides.
+/// A copy of `matrix` with adjacent columns, in `storage`.
 template <class T>
-void multiply_skinny(const Product<T>& product);
+Matrices<const T> padded_rows(Matrices<const T> matrix, std::int64_t rows, std::int64_t cols,
+                              Temporary<T>& storage);
+
+/// Any shape: `b` is taken block by block, and every row of `a` passes over each block.
+template <class T>
+void multiply_blocked(const Product<T>& product, bool in_parallel = true);
+
+/// Ranges of `k` up to this long are summed apart: they give threads work, and keep long sums
+/// accurate.
+inline constexpr std::int64_t kRangeDepth = 2 * kBlockDepth;
+
+enum class Kernel : std::uint8_t { tiles, dots, row_sums };
+
+/// For few rows, or tiles and a small `c`. `b` is read once, and is as the kernel needs it. `c` has
+/// any strides.
+template <class T>
+void multiply_skinny(Product<T> product, Kernel kernel);
 
 }  // namespace ferry::cpu

@@ -1,34 +1,43 @@
+#include <bit>
+
 #include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/gemm/product.hpp"
 #include "backends/cpu/gemm/row_sum.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ferry::cpu {
+namespace {
+
+/// In place of `kRangeDepth`, since each lane of a dot product has a sum of its own.
+constexpr std::int64_t kDotDepth = 8192;
 
 template <class T>
-void multiply_skinny(const Product<T>& product) {
+std::int64_t work_of_column(const Product<T>& product) {
+  return (product.m + 4) * (product.k + 32) * std::int64_t{sizeof(T) / 4};
+}
+
+/// The sums pass through a buffer, so `c` has any strides.
+template <class T>
+void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
+  const bool by_dots = kernel == Kernel::dots;
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
   const std::int64_t k = product.k;
-  const bool by_dots = product.b.row_stride == 1;
-  // Ranges of k are summed apart: they give threads work, and keep long sums accurate.
-  const std::int64_t part_depth = std::max<std::int64_t>(by_dots ? 8192 : 512, divide_up(k, 64));
+  // A power of two of equal ranges shares out evenly.
+  const auto depth_parts = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(
+      std::min<std::int64_t>(divide_up(k, by_dots ? kDotDepth : kRangeDepth), 64)));
+  const std::int64_t part_depth = divide_up(k, depth_parts);
   const std::int64_t most_cols = (m > 16 ? 8192 : 32768) / sizeof(T);
-  const std::int64_t part_cols = by_dots ? 6 * grain_for(1 << 15, std::min(k, part_depth))
+  const std::int64_t part_cols = by_dots ? kDotColumns * grain_for(1 << 15, part_depth)
                                          : divide_up(n, divide_up(n, most_cols) * 64) * 64;
-  const std::int64_t depth_parts = divide_up(k, part_depth);
   const std::int64_t col_parts = divide_up(n, part_cols);
 
-  // The kernels need adjacent columns, and gain from padded rows when they reread many often.
-  const bool copies_a = product.a.col_stride != 1 || (m > 4 && n > 4 * m);
-  const std::int64_t a_stride = copies_a ? padded_stride(k) : 0;
-  const std::int64_t sums_stride = padded_stride(n);
-  const Buffer storage(m * (a_stride + depth_parts * sums_stride) * std::int64_t{sizeof(T)});
-  const Matrices<T> copied{static_cast<T*>(storage.data()), 0, a_stride};
-  const Matrices<T> sums{copied.data + m * a_stride, m * sums_stride, sums_stride};
-  if (copies_a) copy_block(product.a, copied, m, k);
-  const Matrices<const T> a = copies_a ? copied.template as<const T>() : product.a;
+  const std::int64_t tasks = depth_parts * col_parts;
 
+  const std::int64_t stride = padded_stride(n);
+  Temporary<T> storage;
+  const Matrices<T> sums{storage.take(m * depth_parts * stride), m * stride, stride};
+  const bool tasks_are_few = tasks == 1 || tasks < threads();
   const auto sum_parts = [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t task = first; task < last; ++task) {
       const std::int64_t done = task / col_parts * part_depth;
@@ -36,20 +45,19 @@ void multiply_skinny(const Product<T>& product) {
       const Product<T> part{m,
                             std::min(part_cols, n - left),
                             std::min(part_depth, k - done),
-                            a.from(0, done),
+                            product.a.from(0, done),
                             product.b.from(done, left),
                             sums.from(0, left, task / col_parts),
                             1,
                             0};
-      if (by_dots) {
-        compute(Dots<T>{part.a, part.b.transposed(), part.c, m, part.n, part.k});
-      } else {
-        sum_rows(part);
+      switch (kernel) {
+        case Kernel::tiles: multiply_blocked(part, tasks_are_few); break;
+        case Kernel::dots: multiply_by_dots(part); break;
+        case Kernel::row_sums: sum_rows(part); break;
       }
     }
   };
-  const std::int64_t tasks = depth_parts * col_parts;
-  parallel_pieces(tasks, grain_for(kTaskWork, (m + 4) * n * k / tasks), sum_parts);
+  parallel_pieces(tasks, grain_for(kTaskWork, n * work_of_column(product) / tasks), sum_parts);
 
   parallel_pieces(n, grain_for(1 << 16, m * depth_parts),
                   [&](std::int64_t first, std::int64_t last) {
@@ -65,7 +73,24 @@ void multiply_skinny(const Product<T>& product) {
                   });
 }
 
-template void multiply_skinny(const Product<float>&);
-template void multiply_skinny(const Product<double>&);
+}  // namespace
+
+template <class T>
+void multiply_skinny(Product<T> product, Kernel kernel) {
+  if (kernel == Kernel::tiles) return multiply_in_ranges(product, kernel);
+  // The other kernels need adjacent columns, and gain from padded rows when they reread many often.
+  Temporary<T> storage;
+  if (product.a.col_stride != 1 || (product.m > 4 && product.n > 4 * product.m)) {
+    product.a = padded_rows(product.a, product.m, product.k, storage);
+  }
+  if (kernel != Kernel::dots || product.k > kDotDepth) return multiply_in_ranges(product, kernel);
+  parallel_pieces(product.n, kDotColumns * grain_for(kTaskWork / 3, work_of_column(product)),
+                  [&](std::int64_t first, std::int64_t last) {
+                    multiply_by_dots(product.part(0, product.m, first, last));
+                  });
+}
+
+template void multiply_skinny(Product<float>, Kernel);
+template void multiply_skinny(Product<double>, Kernel);
 
 }  // namespace ferry::cpu

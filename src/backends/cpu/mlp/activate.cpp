@@ -1,7 +1,5 @@
 #include "backends/cpu/mlp/activate.hpp"
 
-#include <array>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/mlp/activate.cpp"
 #include <hwy/foreach_target.h>
@@ -9,11 +7,11 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include "backends/cpu/gemm/first_lanes-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 template <class Tag, class V>
 HWY_INLINE V activated(Tag tag, V x, const Activation& activation) {
@@ -42,14 +40,11 @@ void activate_rows(const Activation& activation, backend::Matrices<T> values, st
   }
   const hn::ScalableTag<T> tag;
   constexpr std::int64_t kLanes = hn::MaxLanes(tag);
-  std::array<T, kLanes> ragged{};
   for (std::int64_t row = 0; row < rows; ++row) {
     for (std::int64_t col = 0; col < cols; col += kLanes) {
-      const bool whole = cols - col >= kLanes;
-      T* at = whole ? &values(row, col) : ragged.data();
-      if (!whole) std::copy_n(&values(row, col), cols - col, at);
-      hn::StoreU(activated(tag, hn::LoadU(tag, at), activation), tag, at);
-      if (!whole) std::copy_n(at, cols - col, &values(row, col));
+      const FirstLanes<T> lanes(std::min(kLanes, cols - col));
+      T* at = &values(row, col);
+      lanes.store(activated(tag, lanes.load(at), activation), at);
     }
   }
 }

@@ -13,7 +13,8 @@ template <class T, class Stored>
 class PanelLayer : public PackedLayer<T> {
  public:
   explicit PanelLayer(const backend::DenseLayer& layer)
-      : PackedLayer<T>(layer, layer.weights.size()),
+      : PackedLayer<T>(layer, layer.weights.size(),
+                       block_kernel<T, Stored>().row_work(layer.inputs(), layer.outputs())),
         kernel_(block_kernel<T, Stored>()),
         depth_(layer.inputs()),
         panels_(kernel_.packed_size(depth_, layer.outputs()) * std::int64_t{sizeof(Stored)}) {
@@ -29,7 +30,7 @@ class PanelLayer : public PackedLayer<T> {
     const auto panels = kernel_.panels(static_cast<const Stored*>(panels_.data()), depth_);
     // Few samples reuse no weight, so they finish one panel at a time, in the order of memory.
     const std::int64_t step_cols = part.rows <= 6 ? kernel_.panel_width : kernel_.block_cols();
-    const std::int64_t step_depth = divide_up(depth_, divide_up(depth_, kBlockDepth));
+    const std::int64_t step_depth = even_depth(depth_);
     for (std::int64_t left = part.first_col; left < part.last_col; left += step_cols) {
       const std::int64_t cols = std::min(step_cols, part.last_col - left);
       const Matrices<T> y = part.y.from(0, left);
@@ -54,7 +55,8 @@ class PanelLayer : public PackedLayer<T> {
 class SparseLayer : public PackedLayer<std::uint32_t> {
  public:
   SparseLayer(const backend::DenseLayer& layer, SparseWeights weights)
-      : PackedLayer(layer, 4 * (std::ssize(weights.entries) + layer.outputs())),
+      : PackedLayer(layer, 4 * (std::ssize(weights.entries) + layer.outputs()),
+                    16 * (std::ssize(weights.entries) + layer.outputs())),
         weights_(std::move(weights)) {}
 
   void run(const Part& part) const override {

@@ -25,11 +25,12 @@ class PackedLayer {
 
   static std::unique_ptr<PackedLayer> of(const backend::DenseLayer& layer);
 
-  PackedLayer(const backend::DenseLayer& layer, std::int64_t weights_read)
+  PackedLayer(const backend::DenseLayer& layer, std::int64_t weights_read, std::int64_t row_work)
       : bias(layer.bias),
         activation(layer.activation),
         outputs(layer.outputs()),
-        weights_read(weights_read) {}
+        weights_read(weights_read),
+        row_work(row_work) {}
   virtual ~PackedLayer() = default;
 
   /// All but softmax, which needs whole rows.
@@ -39,6 +40,8 @@ class PackedLayer {
   const Activation activation;
   const std::int64_t outputs;
   const std::int64_t weights_read;
+  /// The time that a sample takes, in the unit of `kTaskWork`.
+  const std::int64_t row_work;
 };
 
 }  // namespace ferry::cpu

@@ -14,6 +14,7 @@ class Plan : public backend::MlpPlan {
     for (const backend::DenseLayer& layer : layers) {
       layers_.push_back(PackedLayer<T>::of(layer));
       weights_read_ += layers_.back()->weights_read;
+      row_work_ += layers_.back()->row_work;
       if (&layer != &layers.back()) hidden_stride_ = std::max(hidden_stride_, layer.outputs());
     }
     hidden_stride_ = padded_stride(hidden_stride_);
@@ -24,7 +25,7 @@ class Plan : public backend::MlpPlan {
     // large enough to repay reading the weights, wherever those come from.
     const std::int64_t group = weights_read_ > (1 << 20) ? 240 : 96;
     const std::int64_t groups = divide_up(call.batch, group);
-    const std::int64_t workers = threads();
+    const std::int64_t workers = (call.batch + 4) * row_work_ < kTaskWork / 2 ? 1 : threads();
     const bool groups_fill_threads = groups >= 4 * workers;
     const std::int64_t outputs = layers_.back()->outputs;
     const Matrices<const T> x{static_cast<const T*>(call.x), 0, inputs_};
@@ -32,15 +33,17 @@ class Plan : public backend::MlpPlan {
 
     const auto run_groups = [&](std::int64_t first, std::int64_t last) {
       const std::int64_t size = std::min(group, last - first) * hidden_stride_;
-      const Buffer storage(2 * size * std::int64_t{sizeof(T)});
-      const Matrices<T> hidden{static_cast<T*>(storage.data()), size, hidden_stride_};
+      Temporary<T> storage;
+      const Matrices<T> hidden{storage.take(2 * size), size, hidden_stride_};
       for (std::int64_t top = first; top < last; top += group) {
         run_group(x.from(top, 0), y.from(top, 0), hidden, std::min(group, last - top),
                   groups_fill_threads ? 1 : workers);
       }
     };
-    parallel_pieces(call.batch, group * grain_for(8 * kTaskWork, group * weights_read_),
-                    run_groups);
+    const std::int64_t task_groups =
+        std::clamp(divide_up(groups, workers), grain_for(kTaskWork, group * row_work_),
+                   grain_for(8 * kTaskWork, group * row_work_));
+    parallel_pieces(call.batch, group * task_groups, run_groups);
   }
 
  private:
@@ -71,6 +74,7 @@ class Plan : public backend::MlpPlan {
   std::int64_t inputs_;
   std::int64_t hidden_stride_ = 0;
   std::int64_t weights_read_ = 0;
+  std::int64_t row_work_ = 0;
   std::vector<std::unique_ptr<PackedLayer<T>>> layers_;
 };
 
