@@ -33,7 +33,10 @@ class Dims {
   std::int64_t& operator[](int axis) { return values_[axis < 0 ? axis + rank_ : axis]; }
   [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
   [[nodiscard]] const std::int64_t* end() const { return values_.data() + rank_; }
-  bool operator==(const Dims& other) const { return std::ranges::equal(*this, other); }
+  bool operator==(const Dims& other) const {
+    // std::equal would call memcmp, which costs more than so few lengths do.
+    return rank_ == other.rank_ && std::mismatch(begin(), end(), other.begin()).first == end();
+  }
 
  private:
   [[noreturn]] static void refuse_rank();

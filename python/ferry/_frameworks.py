@@ -27,13 +27,17 @@ class Adapter:
     """In place of `empty`, for immutable arrays: wraps a finished result."""
     current_stream: Callable[[int], int] | None = None
     """The stream in use on a GPU. Without it, calls wait for their work."""
+    dtypes: dict[str, Any] | None = None
+    """For NumPy's own type: an array of one of these is read straight from its fields."""
 
 
-@cache
-def _numpy() -> Adapter:
+def _numpy(array_type: type) -> Adapter:
     import numpy as np
 
     allocate = np.empty
+    dtypes = {np.dtype(code).name: np.dtype(code) for code in "?bBhHiIlLefdFD"}
+    # A subclass may export something else, and another major version may have other fields.
+    has_known_fields = array_type is np.ndarray and np.__version__.startswith(("1.", "2."))
 
     def normalise(data: Any, as_bytes: bool) -> Array:
         array = np.asarray(data)
@@ -44,7 +48,11 @@ def _numpy() -> Adapter:
             return array.astype(np.float32)
         return array.astype(array.dtype.newbyteorder("="), order="C")
 
-    return Adapter(normalise=normalise, empty=lambda _like, shape, dtype: allocate(shape, dtype))
+    return Adapter(
+        normalise=normalise,
+        empty=lambda _like, shape, dtype: allocate(shape, dtypes[dtype]),
+        dtypes=dtypes if has_known_fields else None,
+    )
 
 
 @cache
@@ -121,4 +129,4 @@ def adapter_for(array_type: type) -> Adapter:
         return _jax()
     if any(base.__name__ == "MaskedArray" for base in array_type.__mro__):
         raise TypeError("expected an array with no mask; use filled()")
-    return _numpy()
+    return _numpy(array_type)

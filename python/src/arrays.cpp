@@ -1,6 +1,6 @@
 #include "arrays.hpp"
 
-#include <array>
+#include <bit>
 #include <string>
 #include <unordered_map>
 
@@ -9,7 +9,20 @@ namespace {
 
 using Code = nb::dlpack::dtype_code;
 
-constexpr int kTypeCount = static_cast<int>(DType::c128) + 1;
+/// How an ndarray begins, which is part of the binary interface of NumPy 1 and 2.
+struct NumpyFields {
+  static constexpr unsigned kDense = 0x1;
+  static constexpr unsigned kWritable = 0x400;
+
+  PyObject head;
+  void* data;
+  int rank;
+  const Py_ssize_t* shape;
+  const Py_ssize_t* strides;
+  PyObject* base;
+  PyObject* dtype;
+  unsigned flags;
+};
 
 /// In the order of DType.
 constexpr std::array<Code, kTypeCount> kCodes{Code::Bool,  Code::UInt,    Code::Int,    Code::UInt,
@@ -56,6 +69,20 @@ Device gpu(int index) {
   return known.at(index);
 }
 
+/// Takes strides in bytes, or null for dense ones. False unless they are whole elements.
+bool set_axes(View& view, int rank, const Py_ssize_t* shape, const Py_ssize_t* strides) {
+  const int shift = std::countr_zero<std::uint64_t>(size_of(view.dtype));
+  if (view.rank() > 0) view.shape = view.strides = {};
+  for (int axis = 0; axis < rank; ++axis) {
+    view.shape.push_back(shape[axis]);
+    if (strides == nullptr) continue;
+    if (strides[axis] >> shift << shift != strides[axis]) return false;
+    view.strides.push_back(strides[axis] >> shift);
+  }
+  if (strides == nullptr) view.strides = dense_strides(view.shape);
+  return true;
+}
+
 [[noreturn]] void refuse(nb::handle array, Borrowed::Use use) {
   std::string found = nb::inst_name(array).c_str();
   const nb::object dtype = nb::getattr(array, "dtype", nb::none());
@@ -71,16 +98,28 @@ Device gpu(int index) {
 const Framework& Framework::of(nb::handle array) {
   // Never destroyed, since the interpreter is gone by then. The GIL guards it.
   static auto* const by_type = new std::unordered_map<PyObject*, Framework>;
+  static const std::pair<PyObject* const, Framework>* latest = nullptr;
   const nb::handle type = array.type();
-  if (const auto found = by_type->find(type.ptr()); found != by_type->end()) return found->second;
+  if (latest != nullptr && latest->first == type.ptr()) return latest->second;
+  if (const auto found = by_type->find(type.ptr()); found != by_type->end()) {
+    latest = &*found;
+    return found->second;
+  }
   const nb::object adapter = nb::module_::import_("ferry._frameworks").attr("adapter_for")(type);
-  const Framework framework{adapter.attr("export"), adapter.attr("normalise"),
-                            adapter.attr("empty"),  adapter.attr("address"),
-                            adapter.attr("adopt"),  adapter.attr("current_stream")};
+  Framework framework{adapter.attr("export"), adapter.attr("normalise"),
+                      adapter.attr("empty"),  adapter.attr("address"),
+                      adapter.attr("adopt"),  adapter.attr("current_stream")};
+  if (const nb::object dtypes = adapter.attr("dtypes"); !dtypes.is_none()) {
+    framework.has_numpy_fields = true;
+    for (int i = 0; i < kTypeCount; ++i) {
+      framework.dtypes.at(i) = dtypes.attr("get")(python_name(static_cast<DType>(i)));
+    }
+  }
   return by_type->try_emplace(type.inc_ref().ptr(), framework).first->second;
 }
 
 Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Framework::of(array)) {
+  if (framework_.has_numpy_fields && borrow_numpy(use)) return;
   const auto borrow = [&](nb::handle exported) {
     return PyCapsule_CheckExact(exported.ptr()) ? borrow_dlpack(exported)
                                                 : borrow_buffer(exported, use);
@@ -100,30 +139,46 @@ Borrowed::Borrowed(nb::handle array, Use use) : object_(array), framework_(Frame
   }
 }
 
-Borrowed::~Borrowed() { PyBuffer_Release(&buffer_); }
+Borrowed::~Borrowed() {
+  if (buffer_) PyBuffer_Release(&*buffer_);
+}
+
+// Exporting three buffers takes NumPy longer than a tiny product takes. Whatever is unusual, and
+// every refusal, is left to the buffer.
+bool Borrowed::borrow_numpy(Use use) {
+  const auto& array = *reinterpret_cast<const NumpyFields*>(object_.ptr());
+  // The higher flags ask for a warning, or for more work, on writing.
+  if (use == kWrite && array.flags / NumpyFields::kWritable != 1) return false;
+  const auto& dtypes = framework_.dtypes;
+  const auto* found =
+      std::ranges::find_if(dtypes, [&](auto& dtype) { return dtype.is(array.dtype); });
+  if (found == dtypes.end()) return false;
+  view_.data = array.data;
+  view_.dtype = static_cast<DType>(found - dtypes.begin());
+  // An axis of one element or none may have any stride. A dense array's buffer has the plain one.
+  const bool is_plain =
+      (array.flags & NumpyFields::kDense) != 0 &&
+      std::any_of(array.shape, array.shape + array.rank, [](auto length) { return length <= 1; });
+  return set_axes(view_, array.rank, array.shape, is_plain ? nullptr : array.strides);
+}
 
 // Host arrays offer the same memory as a buffer as they do through DLPack, at a fifth of the cost.
 bool Borrowed::borrow_buffer(nb::handle exported, Use use) {
-  if (PyObject_GetBuffer(exported.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
+  Py_buffer& buffer = buffer_.emplace();
+  if (PyObject_GetBuffer(exported.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
     return false;
   }
-  std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer_, PyBuffer_Release);
-  if (use == kWrite && buffer_.readonly != 0) {
+  std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
+  if (use == kWrite && buffer.readonly != 0) {
     throw InputError("expected out to be writable, got a read-only array");
   }
   const std::optional<DType> dtype =
-      dtype_from(buffer_.format != nullptr ? buffer_.format : "B", buffer_.itemsize);
+      dtype_from(buffer.format != nullptr ? buffer.format : "B", buffer.itemsize);
   if (!dtype) return false;
-  view_ = View(buffer_.buf, *dtype, {}, {});
-  for (int axis = 0; axis < buffer_.ndim; ++axis) {
-    view_.shape.push_back(buffer_.shape[axis]);
-    if (buffer_.strides == nullptr) continue;
-    if (buffer_.strides[axis] % buffer_.itemsize != 0) return false;
-    view_.strides.push_back(buffer_.strides[axis] / buffer_.itemsize);
-  }
-  if (buffer_.strides == nullptr) view_.strides = dense_strides(view_.shape);
-  return release.release() != nullptr;
+  view_.data = buffer.buf;
+  view_.dtype = *dtype;
+  return set_axes(view_, buffer.ndim, buffer.shape, buffer.strides) && release.release() != nullptr;
 }
 
 bool Borrowed::borrow_dlpack(nb::handle exported) {

@@ -3,12 +3,16 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <array>
+
 #include "ferry/ferry.hpp"
 
 // Other libraries' arrays, seen as ferry views with no copy.
 namespace ferry::python {
 
 namespace nb = nanobind;
+
+inline constexpr int kTypeCount = static_cast<int>(DType::c128) + 1;
 
 /// The bound methods of one of the adapters in `ferry._frameworks`.
 struct Framework {
@@ -18,6 +22,9 @@ struct Framework {
   nb::object address;
   nb::object adopt;
   nb::object current_stream;
+  /// Whether arrays have the fields of NumPy's, and if so its dtype objects in the order of DType.
+  bool has_numpy_fields = false;
+  std::array<nb::object, kTypeCount> dtypes = {};
 
   /// The framework of this object's type.
   static const Framework& of(nb::handle array);
@@ -43,12 +50,13 @@ class Borrowed {
   [[nodiscard]] Array to_host() const;
 
  private:
+  bool borrow_numpy(Use use);
   bool borrow_buffer(nb::handle exported, Use use);
   bool borrow_dlpack(nb::handle exported);
 
   nb::handle object_;
   const Framework& framework_;
-  Py_buffer buffer_{};
+  std::optional<Py_buffer> buffer_;
   nb::ndarray<nb::ro> tensor_;
   int gpu_index_ = -1;
   View view_;

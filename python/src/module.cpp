@@ -39,7 +39,7 @@ void translate(const std::exception_ptr& thrown, void* device_error) {
 }
 
 nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, double beta,
-                     nb::handle device, const std::string& variant) {
+                     nb::handle device, std::string_view variant) {
   if (beta != 0 && out.is_none()) throw InputError("gemm: beta scales out, so out must be given");
   const Borrowed left(a);
   const Borrowed right(b);
@@ -48,7 +48,7 @@ nb::object call_gemm(nb::handle a, nb::handle b, nb::handle out, double alpha, d
   const double operations = 2.0 * element_count(result.shape) * left.view().shape[-1];
   return call.on_named(device, result, operations, [&](const Device& chosen) {
     return call.run(chosen, result, [&](const Queue& queue, const View& c) {
-      gemm(queue, left.view(), right.view(), c, {alpha, beta, variant});
+      gemm(queue, left.view(), right.view(), c, {alpha, beta, std::string(variant)});
     });
   });
 }

@@ -5,37 +5,23 @@
 #include "runtime/fail.hpp"
 
 namespace ferry {
-namespace {
-
-struct Extent {
-  std::intptr_t first;
-  std::intptr_t last;
-};
 
 Extent extent_of(const ConstView& view) {
   const auto start = reinterpret_cast<std::intptr_t>(view.data);
-  Extent extent{start, start + size_of(view.dtype)};
+  Extent extent{start, start + size_of(view.dtype), on_device(view)};
   for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.shape[axis] == 0) return {0, 0};
+    if (view.shape[axis] == 0) return {};
     const std::int64_t reach = (view.shape[axis] - 1) * view.strides[axis] * size_of(view.dtype);
     (reach < 0 ? extent.first : extent.last) += reach;
   }
   return extent;
 }
 
-}  // namespace
-
 void require_reachable(const Queue& queue, const ConstView& view) {
   if (on_device(view) && view.device != queue.device()) {
     fail("expected an array on the host or on {}, got one on {}", queue.device().name(),
          view.device->name());
   }
-}
-
-bool overlap(const ConstView& a, const ConstView& b) {
-  const Extent first = extent_of(a);
-  const Extent second = extent_of(b);
-  return on_device(a) == on_device(b) && first.first < second.last && second.first < first.last;
 }
 
 bool overlaps_itself(const ConstView& view) {

@@ -13,8 +13,23 @@ inline bool on_device(const ConstView& view) {
 /// Throws InputError if the array is in the memory of a device other than the queue's.
 void require_reachable(const Queue& queue, const ConstView& view);
 
+/// The addresses that an array spans. An empty one spans none.
+struct Extent {
+  std::intptr_t first = 0;
+  std::intptr_t last = 0;
+  bool on_device = false;
+
+  [[nodiscard]] bool overlaps(const Extent& other) const {
+    return on_device == other.on_device && first < other.last && other.first < last;
+  }
+};
+
+Extent extent_of(const ConstView& view);
+
 /// Whether the two arrays may share memory.
-bool overlap(const ConstView& a, const ConstView& b);
+inline bool overlap(const ConstView& a, const ConstView& b) {
+  return extent_of(a).overlaps(extent_of(b));
+}
 
 /// Whether several positions of the array may be one element in memory.
 bool overlaps_itself(const ConstView& view);

@@ -5,7 +5,6 @@
 
 #include "runtime/fail.hpp"
 #include "runtime/lanes.hpp"
-#include "runtime/placement.hpp"
 
 namespace ferry {
 namespace {
@@ -49,33 +48,37 @@ bool Trip::usable(const ConstView& view, Layout layout) const {
   return view.is_dense();
 }
 
-Array Trip::scratch(const ConstView& like, DType dtype, Layout layout) const {
+std::unique_ptr<Array> Trip::scratch(const ConstView& like, DType dtype, Layout layout) const {
   // A column-major array stays so where the kernel allows, which makes its transfer a plain copy.
   const bool is_column_major = like.rank() >= 2 && !like.is_dense() && like.strides[-2] == 1;
   const bool by_columns = layout == Layout::columns || (layout == Layout::any && is_column_major);
-  if (!by_columns) return {queue_, {dtype, like.shape}};
-  Array array(queue_, {dtype, like.transposed().shape});
-  return {array, array.transposed()};
+  if (!by_columns) return std::make_unique<Array>(queue_, Spec{dtype, like.shape});
+  const Array array(queue_, {dtype, like.transposed().shape});
+  return std::make_unique<Array>(array, array.transposed());
 }
 
 ConstView Trip::input(const ConstView& view, DType dtype, Layout layout) {
   require_strides(workload_, view);
   const int slot = input_count_++;
-  if (usable(view, layout) && view.dtype == dtype) return direct_inputs_.at(slot).emplace(view);
-  const Array& staged = staged_inputs_.at(slot).emplace(scratch(view, dtype, layout));
-  copy(queue_, view, staged);
-  return staged;
+  if (usable(view, layout) && view.dtype == dtype) {
+    direct_inputs_.at(slot) = extent_of(view);
+    return view;
+  }
+  const auto& staged = staged_inputs_.at(slot) = scratch(view, dtype, layout);
+  copy(queue_, view, *staged);
+  return *staged;
 }
 
 View Trip::output(const View& view, const Spec& expected, Layout layout, bool is_read) {
-  require_output(workload_, view, expected);
-  bool direct = usable(view, layout);
+  const ConstView seen = view;
+  require_output(workload_, seen, expected);
   output_ = &view;
-  for (const auto& input : direct_inputs_) direct = direct && !(input && overlap(*input, view));
-  if (direct) return view;
-  const Array& staged = staged_output_.emplace(scratch(view, view.dtype, layout));
-  if (is_read) copy(queue_, view, staged);
-  return View(staged);
+  const Extent extent = extent_of(seen);
+  const auto overlaps = [&](const Extent& input) { return input.overlaps(extent); };
+  if (usable(seen, layout) && std::ranges::none_of(direct_inputs_, overlaps)) return view;
+  staged_output_ = scratch(seen, view.dtype, layout);
+  if (is_read) copy(queue_, seen, *staged_output_);
+  return View(*staged_output_);
 }
 
 Array result_beside(const Queue& queue, const ConstView& input, const Spec& spec) {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <memory>
 #include <string_view>
 
 #include "ferry/array.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/placement.hpp"
 #include "runtime/spans.hpp"
 
 namespace ferry {
@@ -67,16 +68,18 @@ class Trip {
 
   void launch_timed(const std::function<void()>& kernel) const;
   [[nodiscard]] bool usable(const ConstView& view, Layout layout) const;
-  [[nodiscard]] Array scratch(const ConstView& like, DType dtype, Layout layout) const;
+  [[nodiscard]] std::unique_ptr<Array> scratch(const ConstView& like, DType dtype,
+                                               Layout layout) const;
 
   const Queue& queue_;
   std::string_view workload_;
   int input_count_ = 0;
   /// The caller's own memory, where the kernel reads it directly.
-  std::array<std::optional<ConstView>, 2> direct_inputs_;
-  std::array<std::optional<Array>, 2> staged_inputs_;
+  std::array<Extent, 2> direct_inputs_;
+  // Held by pointer, since clearing room for three arrays would be much of a tiny call.
+  std::array<std::unique_ptr<Array>, 2> staged_inputs_;
   const View* output_ = nullptr;
-  std::optional<Array> staged_output_;
+  std::unique_ptr<Array> staged_output_;
 };
 
 /// An uninitialised array in the memory where `input` lives.
