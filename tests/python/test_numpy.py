@@ -1,5 +1,6 @@
 import array
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -38,6 +39,8 @@ LAYOUTS = {
     "read-only": read_only,
     "unaligned": unaligned,
     "records": in_records,
+    "subclass": lambda values: values.view(np.recarray),
+    "unpickled": lambda values: pickle.loads(pickle.dumps(values)),
 }
 
 
@@ -83,6 +86,13 @@ def test_out_is_reused(device, rng):
     assert (wide[:, 1::2] == 1).all()
     square = a @ a
     np.testing.assert_array_equal(ferry.gemm(a, a, out=a, device=device), square)
+
+
+def test_axes_of_one_element_may_have_any_stride(device):
+    column = np.lib.stride_tricks.as_strided(np.arange(3.0), (3, 1), (8, 3))
+    out = np.zeros(3)
+    ferry.gemm(np.eye(3), column, out=out[:, None], device=device)
+    assert out.tolist() == [0, 1, 2]
 
 
 ONES = np.ones((2, 2))
