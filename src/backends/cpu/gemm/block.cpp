@@ -68,14 +68,16 @@ struct Tile {
   using V = hn::Vec<Tag<T>>;
   static constexpr int kCount = kRows * kVectors;
 
+  /// Meanwhile `kMostRows` rows of `upcoming` are fetched in turn.
   template <class Stored>
-  HWY_INLINE void sum(Matrices<const T> a, Matrices<const Stored> b, std::int64_t depth) {
+  HWY_INLINE void sum(Matrices<const T> a, Matrices<const Stored> b, std::int64_t depth,
+                      Matrices<const T> upcoming) {
 #pragma GCC unroll 32
     for (V& sum : sums) sum = hn::Zero(Tag<T>{});
 #pragma GCC unroll 2
     for (std::int64_t k = 0; k < depth; ++k) {
-      // The rows of the tile below are fetched in turn.
-      __builtin_prefetch(&a(kRows + (k & (kMostRows - 1)), 0), 0, 2);
+      __builtin_prefetch(&upcoming(k & (kMostRows - 1), 0), 0, 2);
+      upcoming.data += a.col_stride;
       V columns[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
@@ -156,6 +158,10 @@ HWY_NOINLINE void multiply_tiles(const Block<T, Stored>& block, const Region& re
   const bool fetches_c = block.depth >= 32;
   const FirstLanes<T> last(region.cols - (kVectors - 1) * kLanes<T>);
   for (std::int64_t top = region.top; top < region.bottom; top += kRows) {
+    // Fetching stays within `a`, since each miss of an unmapped page would walk the page table.
+    const Matrices<const T> upcoming =
+        block.rows < kMostRows ? Matrices<const T>{block.a.data}
+                               : block.a.from(std::min(top + kRows, block.rows - kMostRows), 0);
     for (std::int64_t panel = region.first_panel; panel < region.last_panel; ++panel) {
       const std::int64_t left = panel * kTileVectors * kLanes<T>;
       if (fetches_c) {
@@ -166,7 +172,7 @@ HWY_NOINLINE void multiply_tiles(const Block<T, Stored>& block, const Region& re
         }
       }
       Tile<kRows, kVectors, T> tile{last, {}};
-      tile.sum(block.a.from(top, 0), block.b.from(0, 0, panel), block.depth);
+      tile.sum(block.a.from(top, 0), block.b.from(0, 0, panel), block.depth, upcoming);
       tile.finish(block, top, left);
     }
   }
