@@ -67,7 +67,7 @@ TEST_P(Gemm, StaysInsideRaggedArraysWithEveryCpuKernel) {
   int count = 0;
   const auto check = [&](const Dims& sizes) {
     for (int layout = 0; layout < 4; ++layout, ++count) {
-      check_ragged(queue(), sizes, count % 3 == 0 ? DType::f64 : DType::f32, layout, count % 5 / 2);
+      check_ragged(queue(), sizes, count % 3 == 0 ? DType::f64 : DType::f32, layout, count % 5 % 3);
     }
   };
   // Every height and width of a tile, then each kernel and each way of sharing the work.

@@ -31,7 +31,6 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
   const std::int64_t part_cols = by_dots ? kDotColumns * grain_for(1 << 15, part_depth)
                                          : divide_up(n, divide_up(n, most_cols) * 64) * 64;
   const std::int64_t col_parts = divide_up(n, part_cols);
-
   const std::int64_t tasks = depth_parts * col_parts;
 
   const std::int64_t stride = padded_stride(n);
