@@ -89,6 +89,7 @@ void add_shapes(CaseList& list, DType dtype) {
                                {13, 70, 8300},
                                {333, 3, 1100},
                                {1, 1, 9000},
+                               {1, 2, 9001},
                                {2, 3, 70000}}) {
       add(medium, sizes, turned, {2, -1});
     }
@@ -113,6 +114,20 @@ void add_shapes(CaseList& list, DType dtype) {
                const GemmOptions options{pick(random, {1.0, -0.75}), pick(random, {0.0, 1.0, 2.5})};
                return product(a, b, options, random_placements(random), random);
              });
+  }
+}
+
+/// Results that cannot be stored in aligned vectors.
+void add_awkward_outputs(CaseList& list, DType dtype) {
+  for (const bool turned : {false, true}) {
+    for (const std::int64_t rows : {3, 17}) {
+      const std::string name =
+          fmt::format("{}x128x9-into-{}", rows, turned ? "columns" : "odd-rows");
+      list.add(small, name, dtype, [=](Random& random) {
+        const auto [a, b] = Operands({rows, 128, 9}, dtype, random);
+        return product(a, b, {2, -1}, {{}, {1, 1, turned}}, random);
+      });
+    }
   }
 }
 
@@ -197,8 +212,10 @@ void add_extremes(CaseList& list) {
 }  // namespace
 
 void add_gemm_cases(CaseList& list) {
-  add_shapes(list, DType::f32);
-  add_shapes(list, DType::f64);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    add_shapes(list, dtype);
+    add_awkward_outputs(list, dtype);
+  }
   add_stacks(list);
   add_exact_products(list);
   add_extremes(list);

@@ -35,6 +35,7 @@ void add_shapes(CaseList& list) {
       add_network(list, medium, "", dtype, widths, {1, 3, 7, 14, 65, 300});
     }
     add_network(list, medium, "", dtype, {1100, 700, 33}, {1, 3, 4, 9});
+    add_network(list, large, "", dtype, {256, 256, 5}, {1025});
   }
   for (const Widths& widths :
        {Widths{784, 256, 128, 10}, {64, 64, 64, 64, 64}, {33, 100, 7, 129, 3}, {300, 1300, 600}}) {
