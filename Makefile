@@ -64,12 +64,13 @@ sanitize: setup-tests
 	cmake --build --preset sanitize
 	ctest --preset sanitize
 
-# Debian's oneTBB is not instrumented, so on one core it gets no workers: see docs/testing.md.
-RACES_CORES = 0
+# ThreadSanitizer cannot see inside the system's oneTBB. On one core that has no workers, and a copy
+# away from libtbbmalloc uses malloc. docs/testing.md has a run with workers.
 races: setup-tests
 	cmake --preset races
 	cmake --build --preset races
-	taskset --cpu-list $(RACES_CORES) ctest --preset races
+	cp $$(pkgconf --variable=libdir tbb)/libtbb.so.12 build-races/tests
+	LD_LIBRARY_PATH=build-races/tests taskset 1 build-races/bin/ferry-tests --gtest_filter='*Threads*.*'
 
 FUZZ_SECONDS = 600
 FUZZ_TARGETS = *
