@@ -31,7 +31,7 @@ TEST_P(Mlp, PromotesToAWiderInputAndFlattensSamples) {
 TEST_P(Mlp, RunsNarrowLayersOnLargeBatches) {
   if (queue().device().name() != "cpu") GTEST_SKIP();
   for (const DType dtype : {DType::f32, DType::f64, DType::i32}) {
-    Model model = generate::model(Widths{6, 3, 1, 21, 37, 9}, dtype, 1);
+    Model model = generate::model(Widths{6, 3, 75, 2, 21, 37, 1, 9}, dtype, 1);
     if (dtype == DType::f64) model.set_activations({Activation::tanh}, {Activation::sigmoid});
     const Array x = generate::random({dtype, {1013, 6}}, 2);
     const Guarded y(queue(), Spec{dtype, {1013, 9}});

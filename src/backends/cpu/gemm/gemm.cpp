@@ -23,21 +23,17 @@ Way quickest_way(const Product<T>& product) {
       b_size * sizeof(T) > cached_bytes) {
     return {Kernel::row_sums, 0};
   }
-  // What it costs to move an element by itself, to add up a vector's lanes, and to set up a copy.
+  // What it costs to move an element by itself, and to set up a copy.
   constexpr double kMove = 2;
-  constexpr double kFold = 4;
   constexpr double kBuffer = 150;
   const BlockKernel<T>& kernel = block_kernel<T>();
-  const std::int64_t lanes = kernel.lanes;
-  const double results = static_cast<double>(m) * n;
   // With few sums under way, each step waits for the one before.
-  const double vectors = std::max<double>(m * divide_up(n, lanes), 8);
+  const double vectors = std::max<double>(m * divide_up(n, kernel.lanes), 8);
   const double tiles = vectors * (k + 2) +
                        kMove * k * (b.col_stride == 1 ? kernel.ragged_cols(n) : n) +
-                       (c.col_stride == 1 ? 0 : kMove * results + kBuffer);
-  if (b.row_stride != 1 || m > 16 || k < (kernel.masks ? 1 : lanes)) return {Kernel::tiles, tiles};
-  const double dots = 1.25 * m * round_up(n, kDotColumns) * divide_up(k, lanes) + kFold * results +
-                      (a.col_stride == 1 ? 0 : kMove * m * k + kBuffer);
+                       (c.col_stride == 1 ? 0 : kMove * m * n + kBuffer);
+  if (b.row_stride != 1 || m > 16) return {Kernel::tiles, tiles};
+  const double dots = steps_of_dots<T>(m, n, k) + (a.col_stride == 1 ? 0 : kMove * m * k + kBuffer);
   return dots < tiles ? Way{Kernel::dots, dots} : Way{Kernel::tiles, tiles};
 }
 

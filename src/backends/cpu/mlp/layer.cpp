@@ -1,6 +1,6 @@
 #include "backends/cpu/mlp/layer.hpp"
 
-#include "backends/cpu/gemm/block.hpp"
+#include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/mlp/activate.hpp"
 #include "runtime/parallel.hpp"
 #include "workloads/mlp/activation.hpp"
@@ -52,6 +52,51 @@ class PanelLayer : public PackedLayer<T> {
   Buffer panels_;
 };
 
+/// For so few outputs that they would leave most lanes of a tile idle.
+template <class T>
+class DotLayer : public PackedLayer<T> {
+ public:
+  explicit DotLayer(const backend::DenseLayer& layer)
+      : PackedLayer<T>(layer, layer.weights.size(), static_cast<std::int64_t>(row_work_of(layer))),
+        weights_(convert(layer.weights, layer.weights.dtype)) {}
+
+  static bool suits(const backend::DenseLayer& layer) {
+    const BlockKernel<T>& kernel = block_kernel<T>();
+    return layer.outputs() <= kernel.lanes / 2 &&
+           row_work_of(layer) < kernel.row_work(layer.inputs(), layer.outputs());
+  }
+
+  void run(const typename PackedLayer<T>::Part& part) const override {
+    const std::int64_t depth = weights_.shape[1];
+    multiply_by_dots(Product<T>{this->outputs,
+                                part.rows,
+                                depth,
+                                {weights_.as<T>(), 0, depth},
+                                part.x.transposed(),
+                                part.y.transposed(),
+                                1,
+                                0});
+    const bool relu = this->activation.kind == Activation::relu;
+    for (std::int64_t col = 0; col < this->outputs; ++col) {
+      const T bias = this->bias.template as<T>()[col];
+      for (std::int64_t row = 0; row < part.rows; ++row) {
+        const T sum = part.y(row, col) + bias;
+        part.y(row, col) = relu && sum < 0 ? 0 : sum;
+      }
+    }
+    activate_block(this->activation, part.y, part.rows, this->outputs);
+  }
+
+ private:
+  static double row_work_of(const backend::DenseLayer& layer) {
+    // Adding the bias is a pass of its own, and so is counted.
+    const double steps = steps_of_dots<T>(layer.outputs(), kDotColumns, layer.inputs());
+    return 16 * (steps / kDotColumns + 4 * layer.outputs() + 6);
+  }
+
+  Array weights_;
+};
+
 class SparseLayer : public PackedLayer<std::uint32_t> {
  public:
   SparseLayer(const backend::DenseLayer& layer, SparseWeights weights)
@@ -84,6 +129,8 @@ std::unique_ptr<PackedLayer<T>> PackedLayer<T>::of(const backend::DenseLayer& la
     if (auto sparse = sparse_weights(layer.weights)) {
       return std::make_unique<SparseLayer>(layer, std::move(*sparse));
     }
+  } else if (DotLayer<T>::suits(layer)) {
+    return std::make_unique<DotLayer<T>>(layer);
   }
   return with_stored_type<T>(narrowest_type(layer.weights),
                              [&]<class Stored>() -> std::unique_ptr<PackedLayer> {
