@@ -50,13 +50,14 @@ Worker::~Worker() {
 }
 
 std::string Worker::receive(double timeout_seconds) {
-  const Clock::time_point start = Clock::now();
-  while (received_.find('\n') == std::string::npos) {
-    if (std::chrono::duration<double>(Clock::now() - start).count() > timeout_seconds) {
+  constexpr int kTickMilliseconds = 50;
+  // Counted in ticks, so that a pause, as by Ctrl-Z, is not taken for a hang.
+  for (std::int64_t ticks = 0; received_.find('\n') == std::string::npos; ++ticks) {
+    if (1e-3 * static_cast<double>(ticks * kTickMilliseconds) > timeout_seconds) {
       fail<Lost>("no answer in {} s", timeout_seconds);
     }
     pollfd readable{pipe_, POLLIN, 0};
-    if (poll(&readable, 1, 50) <= 0) continue;
+    if (poll(&readable, 1, kTickMilliseconds) <= 0) continue;
     std::array<char, 4096> block{};
     const ssize_t count = read(pipe_, block.data(), block.size());
     if (count <= 0) throw Lost(end());
