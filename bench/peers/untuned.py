@@ -43,7 +43,7 @@ class Shapes:
     def spmv(self) -> Named:
         for index, entries in enumerate(self.sizes(1e3, 2e6, 16)):
             per_row = self.between(2, 60)
-            rows = max(20, entries // per_row)
+            rows = max(20, per_row, entries // per_row)
             cols, band = self.between(rows / 8, rows * 8), self.between(per_row, rows)
             points = int(self.rng.choice([7, 27]))
             side = round((entries / points) ** (1 / 3))
