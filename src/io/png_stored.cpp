@@ -12,6 +12,8 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/vector_state.hpp"
+
 namespace ferry::formats {
 namespace {
 
@@ -43,7 +45,7 @@ class StoredPng::Chunks {
     take(header_);
     const auto type = std::span(header_).last<4>();
     left_ = png_get_uint_32(header_.data());
-    crc_ = crc32_gzip_refl(0, type.data(), type.size());
+    crc_ = after_isal(crc32_gzip_refl(0, type.data(), type.size()));
     return std::ranges::equal(type, kPixelChunk);
   }
 
@@ -56,7 +58,7 @@ class StoredPng::Chunks {
     const Bytes data = room.first(std::min(left_, room.size()));
     take(data);
     left_ -= data.size();
-    crc_ = crc32_gzip_refl(crc_, data.data(), data.size());
+    crc_ = after_isal(crc32_gzip_refl(crc_, data.data(), data.size()));
     return data;
   }
 
@@ -123,7 +125,7 @@ class StoredPng::Pixels {
       chunks_.check_crc();
     }
     png_save_uint_32(start, end - data);
-    png_save_uint_32(end, crc32_gzip_refl(0, type, end - type));
+    png_save_uint_32(end, after_isal(crc32_gzip_refl(0, type, end - type)));
     made_ = {start, end + kCrcBytes};
   } catch (...) {
     failure_ = std::current_exception();
@@ -146,7 +148,7 @@ class StoredPng::Pixels {
     inflater_.next_out = to.data();
     inflater_.avail_out = to.size();
     for (;;) {
-      const int status = isal_inflate(&inflater_);
+      const int status = after_isal(isal_inflate(&inflater_));
       if (status == ISAL_INCORRECT_CHECKSUM) chunks_.refuse("IDAT: incorrect data check");
       if (status != ISAL_DECOMP_OK) chunks_.refuse("IDAT: the compressed data is damaged");
       if (inflater_.avail_out == 0 || has_ended()) return to.size() - inflater_.avail_out;

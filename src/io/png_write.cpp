@@ -13,6 +13,7 @@
 #include "io/png.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/vector_state.hpp"
 
 namespace ferry::formats {
 namespace {
@@ -21,8 +22,8 @@ void write_chunk(OutputFile& file, std::string_view type, const std::uint8_t* da
                  std::size_t size) {
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(size));
   const std::uint32_t of_type =
-      crc32_gzip_refl(0, reinterpret_cast<const std::uint8_t*>(type.data()), 4);
-  const std::uint32_t crc = htonl(crc32_gzip_refl(of_type, data, size));
+      after_isal(crc32_gzip_refl(0, reinterpret_cast<const std::uint8_t*>(type.data()), 4));
+  const std::uint32_t crc = htonl(after_isal(crc32_gzip_refl(of_type, data, size)));
   file.write(&length, 4);
   file.write(type);
   file.write(data, static_cast<std::int64_t>(size));
@@ -67,7 +68,7 @@ void append_deflated(std::span<std::uint8_t> data, bool ends_stream,
   stream->avail_in = data.size();
   stream->next_out = static_cast<std::uint8_t*>(output.data());
   stream->avail_out = room;
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) {
+  if (after_isal(isal_deflate_stateless(stream.get())) != COMP_OK) {
     fail<Error>("ISA-L could not compress the image");
   }
   to.insert(to.end(), static_cast<std::uint8_t*>(output.data()), stream->next_out);

@@ -6,6 +6,7 @@
 
 #include "io/recognise.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/vector_state.hpp"
 
 namespace ferry {
 namespace {
@@ -80,7 +81,7 @@ void TextSource::inflate_more() {
     state.avail_in = static_cast<std::uint32_t>(compressed_.size() - used_);
     state.next_out = reinterpret_cast<std::uint8_t*>(rest_.data() + filled);
     state.avail_out = static_cast<std::uint32_t>(rest_.size() - filled);
-    if (isal_inflate(&state) != ISAL_DECOMP_OK) fail("the gzip data is damaged");
+    if (after_isal(isal_inflate(&state)) != ISAL_DECOMP_OK) fail("the gzip data is damaged");
     if (!has_input && state.avail_out > 0 && state.block_state != ISAL_BLOCK_FINISH) {
       fail("the gzip data is cut short");
     }

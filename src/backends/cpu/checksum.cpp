@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/vector_state.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/checksum.cpp"
@@ -50,7 +51,7 @@ void checksum(const backend::ChecksumCall& call) {
     const std::int64_t size = std::min(kPiece, call.size - first);
     return call.algorithm == Algorithm::sum32
                ? HWY_DYNAMIC_DISPATCH(sum_bytes)(call.data + first, size)
-               : crc32_gzip_refl(0, call.data + first, size);
+               : after_isal(crc32_gzip_refl(0, call.data + first, size));
   };
   if (call.size <= kPiece) {
     *call.result = of_piece(0);

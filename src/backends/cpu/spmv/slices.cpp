@@ -2,6 +2,7 @@
 // gathered by plain loads, which are faster than the gather instructions of most processors.
 
 #include "backends/cpu/spmv/kernels.hpp"
+#include "runtime/vector_state.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/spmv/slices.cpp"
@@ -179,9 +180,15 @@ namespace ferry::cpu {
 HWY_EXPORT(multiply_floats);
 HWY_EXPORT(multiply_doubles);
 
-void multiply_slices(const SliceTask<float>& task) { HWY_DYNAMIC_DISPATCH(multiply_floats)(task); }
+// GCC leaves out its own clearing where a kernel ends by calling `store_lanes`.
+void multiply_slices(const SliceTask<float>& task) {
+  HWY_DYNAMIC_DISPATCH(multiply_floats)(task);
+  clear_upper_halves();
+}
+
 void multiply_slices(const SliceTask<double>& task) {
   HWY_DYNAMIC_DISPATCH(multiply_doubles)(task);
+  clear_upper_halves();
 }
 
 }  // namespace ferry::cpu
