@@ -37,7 +37,7 @@ __device__ inline bool counts_last(unsigned* counter, unsigned count) {
 /// The same for whole blocks.
 __device__ inline bool arrives_last(unsigned* counter, unsigned blocks) {
   __syncthreads();
-  return __syncthreads_or(threadIdx.x == 0 && counts_last(counter, blocks)) != 0;
+  return __syncthreads_or(threadIdx.x + threadIdx.y == 0 && counts_last(counter, blocks)) != 0;
 }
 
 /// See `Stream::launch`.

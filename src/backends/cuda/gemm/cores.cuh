@@ -3,7 +3,7 @@
 #include "backends/cuda/kernel.cuh"
 
 // The two ways in which the general kernel multiplies tiles in shared memory. Each thread ends with
-// `kSums` elements of the result.
+// `kSums` elements of the result. A core's threads are called a crew, and a block may have several.
 namespace ferry::cuda {
 
 /// A tile of one operand, whose "lines" are rows of A or columns of B. The padding spreads what a
@@ -30,7 +30,6 @@ struct FmaCore {
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
   static constexpr int kDepth = kTileDepth;
-  static constexpr int kFragmentDepth = 1;
   static constexpr bool kTakesTilesByLine = false;
   static constexpr int kSums = kOwnRows * kOwnCols;
   static constexpr int kThreads = kRows * kCols / kSums;
@@ -46,38 +45,32 @@ struct FmaCore {
             warp % kWarpsAcross * 8 * kOwnCols + col / 4 * 32 + lane % 8 * 4 + col % 4};
   }
 
-  /// What a thread needs for `kFragmentDepth` of k.
-  class Fragment {
-   public:
-    template <class A, class B>
-    __device__ Fragment(const A& a, const B& b, int k) {
-      const int2 first = place(0);
+  template <class A, class B>
+  __device__ static void multiply(const A& a, const B& b, Sum (&sums)[kSums]) {
+    struct alignas(16) Run {
+      T values[4];
+    };
+    const int2 first = place(0);
+#pragma unroll
+    for (int k = 0; k < kDepth; ++k) {
+      Run rows[kOwnRows / 4];
+      Run cols[kOwnCols / 4];
 #pragma unroll
       for (int i = 0; i < kOwnRows / 4; ++i) {
-        rows_[i] = *reinterpret_cast<const Run*>(&a(first.x + i * 16, k));
+        rows[i] = *reinterpret_cast<const Run*>(&a(first.x + i * 16, k));
       }
 #pragma unroll
       for (int i = 0; i < kOwnCols / 4; ++i) {
-        cols_[i] = *reinterpret_cast<const Run*>(&b(first.y + i * 32, k));
+        cols[i] = *reinterpret_cast<const Run*>(&b(first.y + i * 32, k));
       }
-    }
-
-    __device__ void multiply(Sum (&sums)[kSums]) const {
 #pragma unroll
       for (int i = 0; i < kSums; ++i) {
         const int row = i / kOwnCols;
         const int col = i % kOwnCols;
-        sums[i] += rows_[row / 4].values[row % 4] * cols_[col / 4].values[col % 4];
+        sums[i] += rows[row / 4].values[row % 4] * cols[col / 4].values[col % 4];
       }
     }
-
-   private:
-    struct alignas(16) Run {
-      T values[4];
-    };
-    Run rows_[kOwnRows / 4];
-    Run cols_[kOwnCols / 4];
-  };
+  }
 };
 
 /// `sums += a * b` for a warp's 16 x 8 tile and a depth of 8, in mma.sync's fragment layouts.
@@ -104,7 +97,6 @@ struct TensorCore {
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
   static constexpr int kDepth = kTileDepth;
-  static constexpr int kFragmentDepth = 8;
   static constexpr bool kTakesTilesByLine = true;
   static constexpr int kSums = kWarpRows * kWarpCols / kWarp;
   static constexpr int kThreads = kRows * kCols / kSums;
@@ -123,36 +115,32 @@ struct TensorCore {
             origin.y + sum / 4 % kAcross * 8 + lane % 4 * 2 + sum % 2};
   }
 
-  class Fragment {
-   public:
-    template <class A, class B>
-    __device__ Fragment(const A& a, const B& b, int k) {
-      const int lane = threadIdx.x % kWarp;
-      const int row = warp_origin().x + lane / 4;
-      const int col = warp_origin().y + lane / 4;
+  template <class A, class B>
+  __device__ static void multiply(const A& a, const B& b, Sum (&sums)[kSums]) {
+    const int lane = threadIdx.x % kWarp;
+    const int row = warp_origin().x + lane / 4;
+    const int col = warp_origin().y + lane / 4;
+    const int first = lane % 4;
+#pragma unroll
+    for (int k = 0; k < kDepth; k += 8) {
+      T rows[kDown][4];
+      T cols[kAcross][2];
 #pragma unroll
       for (int i = 0; i < kAcross * 2; ++i) {
-        cols_[i / 2][i % 2] = b(col + i / 2 * 8, lane % 4 + k + i % 2 * 4);
+        cols[i / 2][i % 2] = b(col + i / 2 * 8, first + k + i % 2 * 4);
       }
 #pragma unroll
       for (int i = 0; i < kDown * 4; ++i) {
-        rows_[i / 4][i % 4] = a(row + i / 4 * 16 + i % 2 * 8, lane % 4 + k + i / 2 % 2 * 4);
+        rows[i / 4][i % 4] = a(row + i / 4 * 16 + i % 2 * 8, first + k + i / 2 % 2 * 4);
       }
-    }
-
-    __device__ void multiply(Sum (&sums)[kSums]) const {
 #pragma unroll
       for (int i = 0; i < kDown * kAcross; ++i) {
-        const T* row = rows_[i / kAcross];
-        const T* col = cols_[i % kAcross];
-        mma_f64(sums + i * 4, {row[0], row[1], row[2], row[3]}, {col[0], col[1]});
+        const T* of_a = rows[i / kAcross];
+        const T* of_b = cols[i % kAcross];
+        mma_f64(sums + i * 4, {of_a[0], of_a[1], of_a[2], of_a[3]}, {of_b[0], of_b[1]});
       }
     }
-
-   private:
-    T rows_[kDown][4];
-    T cols_[kAcross][2];
-  };
+  }
 };
 
 }  // namespace ferry::cuda

@@ -1,8 +1,11 @@
 // A ring of tiles in shared memory, filled by asynchronous copies, feeds one of the cores.
 
+#include <tuple>
+
 #include "backends/cuda/gemm/cores.cuh"
 #include "backends/cuda/gemm/general.cuh"
 #include "backends/cuda/gemm/loader.cuh"
+#include "backends/cuda/gemm/totals.cuh"
 
 namespace ferry::cuda {
 namespace {
@@ -10,10 +13,9 @@ namespace {
 struct Tiling {
   unsigned down;
   unsigned across;
-  /// The range of k that one block sums. The grid's y axis counts the ranges.
+  /// The range of k that one crew sums.
   std::int64_t depth;
-  void* partial_sums;
-  unsigned* counters;
+  Parts parts;
   const split::PanelSummary* of_rows;
   const split::PanelSummary* of_cols;
 };
@@ -24,93 +26,22 @@ struct Stage {
   SharedTile<T, Core::kCols, Core::kDepth, kBByLine> b;
 };
 
-template <class Core>
-using ResultTile = typename Core::Sum[Core::kRows][Core::kCols + 1];
-
-/// Adds up the blocks' sums for this tile, in a fixed tree whose nodes each go on in the block that
-/// arrives there last. True in the one block that ends with the total.
-template <class Core>
-__device__ bool add_partial_sums(const Tiling& tiling, typename Core::Sum (&sums)[Core::kSums]) {
-  constexpr unsigned kTileSize = Core::kRows * Core::kCols;
-  constexpr unsigned kBranches = 8;
-  const unsigned first_part = blockIdx.x * gridDim.y;
-  auto* partial =
-      static_cast<typename Core::Sum*>(tiling.partial_sums) + first_part * kTileSize + threadIdx.x;
-  unsigned* counters = tiling.counters + first_part;
-  unsigned own = blockIdx.y;
-#pragma unroll 1
-  for (unsigned spacing = 1; spacing < gridDim.y; spacing *= kBranches) {
-#pragma unroll
-    for (int i = 0; i < Core::kSums; ++i) {
-      partial[own * kTileSize + i * Core::kThreads] = sums[i];
-      sums[i] = 0;
-    }
-    own -= own % (spacing * kBranches);
-    const unsigned branches = min(kBranches, (gridDim.y - own + spacing - 1) / spacing);
-    if (!arrives_last(counters + own / (spacing * kBranches), branches)) return false;
-    counters += divide_up(gridDim.y, spacing * kBranches);
-#pragma unroll(Core::kSums <= 8 ? 4 : 1)
-    for (unsigned branch = 0; branch < branches; ++branch) {
-#pragma unroll
-      for (int i = 0; i < Core::kSums; ++i) {
-        sums[i] += __ldcg(partial + (own + branch * spacing) * kTileSize + i * Core::kThreads);
-      }
-    }
-  }
-  return true;
+/// Crews do not wait for one another, so one multiplies while another loads.
+template <class Kernel>
+__device__ void await_crew() {
+  if (Kernel::kCrews == 1) return __syncthreads();
+  if (Kernel::Core::kThreads == kWarp) return __syncwarp();
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + Kernel::crew()), "n"(Kernel::Core::kThreads)
+               : "memory");
 }
 
-/// Goes through shared memory, so that one small loop writes along the rows or the columns of `c`.
-template <class Core, class T>
-__device__ void store_tile(const Product<T>& product, std::int64_t top, std::int64_t left,
-                           std::int64_t matrix, const typename Core::Sum (&sums)[Core::kSums],
-                           ResultTile<Core>& tile) {
-  using Sum = typename Core::Sum;
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < Core::kSums; ++i) tile[Core::place(i).x][Core::place(i).y] = sums[i];
-  __syncthreads();
-
-  const bool by_rows = product.c.col_stride == 1;
-  const int2 step =
-      by_rows ? int2{Core::kThreads / Core::kCols, 0} : int2{0, Core::kThreads / Core::kRows};
-  const int thread = threadIdx.x;
-  int2 at = by_rows ? int2{thread / Core::kCols, thread % Core::kCols}
-                    : int2{thread % Core::kRows, thread / Core::kRows};
-  const int rows = static_cast<int>(min(product.m - top, std::int64_t{Core::kRows}));
-  const int cols = static_cast<int>(min(product.n - left, std::int64_t{Core::kCols}));
-  T* c = product.c.from(top + at.x, left + at.y, matrix).data;
-  const T* addend = product.addend.from(top + at.x, left + at.y, matrix).data;
-  const std::int64_t c_step = step.x * product.c.row_stride + step.y * product.c.col_stride;
-  const std::int64_t addend_step =
-      step.x * product.addend.row_stride + step.y * product.addend.col_stride;
-  // A group's loads all come before its stores, which might otherwise be taken to change them.
-  constexpr int kGroup = 8;
-#pragma unroll 1
-  for (; at.x < rows && at.y < cols; at = {at.x + kGroup * step.x, at.y + kGroup * step.y}) {
-    const auto is_inside = [&](int i) {
-      return at.x + i * step.x < rows && at.y + i * step.y < cols;
-    };
-    T values[kGroup];
-#pragma unroll
-    for (int i = 0; i < kGroup; ++i, addend += addend_step) {
-      const Sum old = product.beta != 0 && is_inside(i) ? *addend : 0;
-      values[i] = static_cast<T>(product.alpha * tile[at.x + i * step.x][at.y + i * step.y] +
-                                 product.beta * old);
-    }
-    activate_linear(values, product.activation, product.slope);
-#pragma unroll
-    for (int i = 0; i < kGroup; ++i, c += c_step) {
-      if (is_inside(i)) *c = values[i];
-    }
-  }
-}
-
-template <class T, class Core, class Stage, int kStages, int kResident>
-__global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
+template <class T, class Kernel, class Stage>
+__global__ __launch_bounds__(Kernel::kThreads, Kernel::kResident) void multiply_tiles(
     const __grid_constant__ Product<T> product, const __grid_constant__ Tiling tiling) {
   extern __shared__ __align__(16) std::byte shared[];
-  auto* stages = reinterpret_cast<Stage*>(shared);
+  using Core = typename Kernel::Core;
+  constexpr int kStages = Kernel::kStages;
+  auto* stages = reinterpret_cast<Stage*>(shared) + Kernel::crew() * kStages;
   const unsigned matrix = blockIdx.x / (tiling.down * tiling.across);
   const int2 tile =
       tile_position(blockIdx.x % (tiling.down * tiling.across), tiling.down, tiling.across, 8);
@@ -123,7 +54,8 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
     return;
   }
 
-  const std::int64_t start = blockIdx.y * tiling.depth;
+  const std::int64_t start =
+      min(product.k, (blockIdx.y * Kernel::kCrews + Kernel::crew()) * tiling.depth);
   const std::int64_t depth = min(tiling.depth, product.k - start);
   Loader<T, decltype(Stage::a), Core::kThreads> of_a(product.a.from(top, start, matrix),
                                                      product.m - top);
@@ -148,59 +80,39 @@ __global__ __launch_bounds__(Core::kThreads, kResident) void multiply_tiles(
        freed = stage, stage = stage + 1 == kStages ? 0 : stage + 1) {
     // The barrier both shows the oldest stage to all threads and frees the one before it.
     asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
-    __syncthreads();
+    await_crew<Kernel>();
+    Core::multiply(stages[stage].a, stages[stage].b, sums);
     load_into(freed);
-#pragma unroll
-    for (int k = 0; k < Core::kDepth; k += Core::kFragmentDepth) {
-      typename Core::Fragment(stages[stage].a, stages[stage].b, k).multiply(sums);
-    }
   }
-  if (gridDim.y > 1 && !add_partial_sums<Core>(tiling, sums)) return;
-  store_tile<Core>(product, top, left, matrix, sums, *reinterpret_cast<ResultTile<Core>*>(shared));
+  typename Kernel::Totals totals;
+  add_crews<Kernel>(sums, *reinterpret_cast<typename Kernel::CrewSums*>(shared), totals);
+  if (gridDim.y > 1 && !add_partial_sums<Kernel>(tiling.parts, totals)) return;
+  store_tile<Kernel>(product, top, left, matrix, totals,
+                     *reinterpret_cast<typename Kernel::ResultTile*>(shared));
 }
 
-/// Too few tiles to fill the GPU are also cut along k, into the parts that load it most evenly.
-std::int64_t count_parts(std::int64_t tiles, std::int64_t tile_size, std::int64_t k,
-                         std::int64_t multiprocessors, std::int64_t resident) {
-  constexpr std::int64_t kLeastDepth = 256;
-  // What starting and ending a block costs, in steps of k.
-  constexpr std::int64_t kOverhead = 24;
-  // What having parts at all costs, in multiply-adds of one multiprocessor.
-  constexpr std::int64_t kJoining = 800'000;
-  const auto cost = [&](std::int64_t parts) {
-    return divide_up(tiles * parts, multiprocessors) * (k / parts + kOverhead) +
-           (parts > 1 ? kJoining / tile_size : 0);
-  };
-  const std::int64_t filling =
-      std::max<std::int64_t>(1, std::min(resident * multiprocessors / tiles, k / kLeastDepth));
-  std::int64_t best = filling;
-  const std::int64_t most =
-      std::min({filling + 3, 2 * k / kLeastDepth, 4 * resident * multiprocessors / tiles});
-  for (std::int64_t parts = filling + 1; parts <= most; ++parts) {
-    if (cost(parts) < cost(best)) best = parts;
-  }
-  return best;
+template <class Kernel, class T>
+std::int64_t count_tiles(const Product<T>& product) {
+  return product.batch * divide_up(product.m, Kernel::Core::kRows) *
+         divide_up(product.n, Kernel::Core::kCols);
 }
 
-/// A kernel: its core, the stages of its ring, and the blocks that share a multiprocessor.
-template <class Core, int kStages, int kResident>
-struct Choice {};
-
-template <class Core, int kStages, int kResident, class T>
-void launch_tiles(Choice<Core, kStages, kResident> /*choice*/, Stream& stream,
-                  const Product<T>& product, const split::Operands* after_split) {
+/// k is cut into up to `wanted_parts`, for as many blocks to each tile.
+template <class Kernel, class T>
+void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted_parts,
+                  const split::Operands* after_split) {
+  using Core = typename Kernel::Core;
   Tiling tiling{blocks(divide_up(product.m, Core::kRows)).x,
                 blocks(divide_up(product.n, Core::kCols)).x};
-  const std::int64_t tiles = product.batch * tiling.down * tiling.across;
-  const std::int64_t wanted_parts = count_parts(tiles, Core::kRows * Core::kCols, product.k,
-                                                stream.gpu().multiprocessors, kResident);
-  tiling.depth =
-      round_up(std::max<std::int64_t>(1, divide_up(product.k, wanted_parts)), Core::kDepth);
-  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(product.k, tiling.depth));
+  const std::int64_t tiles = count_tiles<Kernel>(product);
+  tiling.depth = round_up(
+      std::max<std::int64_t>(1, divide_up(product.k, wanted_parts * Kernel::kCrews)), Core::kDepth);
+  const std::int64_t parts =
+      std::max<std::int64_t>(1, divide_up(product.k, tiling.depth * Kernel::kCrews));
   const auto partial_sums = stream.scratch(
       parts > 1 ? parts * tiles * Core::kRows * Core::kCols * sizeof(typename Core::Sum) : 0);
-  tiling.partial_sums = partial_sums.get();
-  if (parts > 1) tiling.counters = stream.workspace().counters;
+  tiling.parts.sums = partial_sums.get();
+  if (parts > 1) tiling.parts.counters = stream.workspace().counters;
   if (after_split != nullptr) {
     tiling.of_rows = after_split->a.summaries;
     tiling.of_cols = after_split->b.summaries;
@@ -210,13 +122,68 @@ void launch_tiles(Choice<Core, kStages, kResident> /*choice*/, Stream& stream,
   const bool b_by_line = Core::kTakesTilesByLine && product.b.row_stride == 1;
   with_constant<Core::kTakesTilesByLine ? 4 : 1>(1 + a_by_line + 2 * b_by_line, [&]<int kLayout>() {
     using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
-    stream.launch(multiply_tiles<T, Core, Tiles, kStages, kResident>,
+    stream.launch(multiply_tiles<T, Kernel, Tiles>,
                   {.grid = blocks(tiles, parts),
-                   .threads = Core::kThreads,
-                   .shared_bytes = static_cast<int>(
-                       std::max(kStages * sizeof(Tiles), sizeof(ResultTile<Core>)))},
+                   .threads = dim3(Core::kThreads, Kernel::kCrews),
+                   .shared_bytes = static_cast<int>(std::max(
+                       {Kernel::kCrews * Kernel::kStages * sizeof(Tiles),
+                        sizeof(typename Kernel::CrewSums), sizeof(typename Kernel::ResultTile)}))},
                   product, tiling);
   });
+}
+
+/// Cuts k until the blocks fill the GPU once.
+template <class Kernel, class T>
+void launch_filling(Stream& stream, const Product<T>& product, const split::Operands* after_split) {
+  constexpr std::int64_t kLeastDepth = 256;
+  const std::int64_t room = Kernel::kResident * stream.gpu().multiprocessors;
+  const std::int64_t parts = std::min(room / count_tiles<Kernel>(product), product.k / kLeastDepth);
+  launch_tiles<Kernel>(stream, product, std::max<std::int64_t>(1, parts), after_split);
+}
+
+/// What a kernel takes, fitted to its times on 180 shapes on an H200.
+template <class Kernel>
+struct Cost {
+  double launch_us;
+  /// For having parts at all.
+  double joining_us;
+  /// Starting and ending a block, in steps of k.
+  double overhead;
+  /// A step takes the first for each turn of the resident blocks, and the second for each block of
+  /// a multiprocessor.
+  double turn_ns;
+  double block_ns;
+};
+
+/// Launches the kernel, and the number of parts, that would finish first.
+template <class T, class... Kernels>
+void launch_quickest(Stream& stream, const Product<T>& product, const split::Operands* after_split,
+                     const Cost<Kernels>&... costs) {
+  const std::int64_t multiprocessors = stream.gpu().multiprocessors;
+  double least_us = INFINITY;
+  std::int64_t best_parts = 1;
+  void (*launch)(Stream&, const Product<T>&, std::int64_t, const split::Operands*) = nullptr;
+  const auto consider = [&]<class Kernel>(const Cost<Kernel>& cost) {
+    constexpr std::int64_t kLeastDepth = 100;
+    const std::int64_t tiles = count_tiles<Kernel>(product);
+    const std::int64_t room = Kernel::kResident * multiprocessors;
+    const std::int64_t most = std::min(2 * room / tiles, product.k / kLeastDepth);
+    // A few parts, or else as many as load every multiprocessor alike.
+    for (std::int64_t parts = 1; parts == 1 || parts <= most;) {
+      const std::int64_t each = divide_up(tiles * parts, multiprocessors);
+      const double step_ns =
+          cost.turn_ns * divide_up(each, Kernel::kResident) + cost.block_ns * each;
+      const double us = cost.launch_us + (parts > 1 ? cost.joining_us : 0) +
+                        (product.k / parts + cost.overhead) * step_ns / 1000;
+      if (us < least_us)
+        std::tie(least_us, best_parts, launch) = std::tuple(us, parts, &launch_tiles<Kernel, T>);
+      const std::int64_t even =
+          divide_up(tiles * (parts + 1), multiprocessors) * multiprocessors / tiles;
+      parts = parts < 4 ? parts + 1 : std::min({even, 2 * parts, std::max(most, parts + 1)});
+    }
+  };
+  (consider(costs), ...);
+  launch(stream, product, best_parts, after_split);
 }
 
 }  // namespace
@@ -234,20 +201,18 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
            stream.gpu().multiprocessors;
   };
   // The limits are where the tiles' measured times cross on an H200.
-  constexpr double kFillsWithLargeTiles = sizeof(T) == 8 ? 1.9 : 6;
-  constexpr double kFillsWithMiddleTiles = 0.8;
   const bool skinny = product.m <= 16;
   const bool shallow = product.k <= 64;
-  const bool large =
-      std::min(product.m, product.n) > 64 && tiles_per_multiprocessor(128) >= kFillsWithLargeTiles;
-  const bool small = (tiles_per_multiprocessor(64) < kFillsWithMiddleTiles && product.k < 2048) ||
-                     std::min(product.m, product.n) <= 32;
-  const auto use = [&](auto choice) { launch_tiles(choice, stream, product, after_split); };
+  const auto use = [&]<class Kernel>(Kernel) {
+    launch_filling<Kernel>(stream, product, after_split);
+  };
   if constexpr (std::same_as<T, float>) {
     // With so few terms, widening them costs more than the tensor cores save.
     if (skinny && shallow && product.n > 32)
       return use(Choice<FmaCore<T, 16, 64, 16, 4, 4>, 2, 16>{});
-    if (!small && product.k <= 16) return use(Choice<FmaCore<T, 64, 64, 8, 8, 4>, 2, 8>{});
+    if (product.k <= 16 && tiles_per_multiprocessor(64) >= 0.8 &&
+        std::min(product.m, product.n) > 32)
+      return use(Choice<FmaCore<T, 64, 64, 8, 8, 4>, 2, 8>{});
   }
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
@@ -256,22 +221,33 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
         if (skinny && shallow && product.n > 32)
           return use(Choice<TensorCore<T, 16, 64, 16, 16, 32>, 2, 12>{});
       }
-      if (skinny && (product.n <= 16 || shallow))
-        return use(Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>{});
-      if (skinny) return use(Choice<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>{});
-      if (small) return use(Choice<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 3>{});
+      if (skinny && (shallow || product.k > 2048 || tiles_per_multiprocessor(16) > 1)) {
+        if (product.n <= 16 || shallow)
+          return use(Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>{});
+        return use(Choice<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>{});
+      }
+      using Tiny = Cost<Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 3, 4>>;
+      using Small = Cost<Choice<TensorCore<T, 32, 32, kDepth, 16, 16>, 4, 3>>;
       if constexpr (sizeof(T) == 8) {
-        if (large) return use(Choice<TensorCore<T, 128, 64, 16, 32, 32>, 3, 2>{});
-        return use(Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 3>{});
+        return launch_quickest(
+            stream, product, after_split, Tiny{0.9, 2.1, 191, 2.3, 2.5},
+            Small{1.2, 2.7, 50, 9.2, 5.2},
+            Cost<Choice<TensorCore<T, 32, 32, 8, 32, 32>, 4, 2, 4>>{0.8, 2.6, 134, 8.5, 3.9},
+            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 32>, 3, 2, 2>>{1.4, 3.1, 81, 10.4, 8.8},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 4>>{1.7, 3.9, 35, 15.9, 19.8});
       } else {
-        if (product.k <= 256) return use(Choice<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>{});
-        return use(Choice<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>{});
+        return launch_quickest(
+            stream, product, after_split, Tiny{1.3, 2.1, 100, 2.4, 2.1},
+            Small{1.2, 2.6, 69, 5.9, 4.8},
+            Cost<Choice<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>>{1.6, 4.7, 40, 22, 16.7},
+            Cost<Choice<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>>{1.6, 3.4, 60, 13.8, 16});
       }
     }
   }
   if constexpr (sizeof(T) == 4) {
     if (skinny) return use(Choice<FmaCore<T, 16, 128, 32, 4, 4>, 3, 3>{});
-    if (large) return use(Choice<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>{});
+    if (std::min(product.m, product.n) > 64 && tiles_per_multiprocessor(128) >= 6)
+      return use(Choice<FmaCore<T, 128, 128, 16, 16, 8>, 3, 2>{});
     use(Choice<FmaCore<T, 64, 64, 16, 8, 4>, 3, 4>{});
   }
 }

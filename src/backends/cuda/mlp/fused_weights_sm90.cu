@@ -82,7 +82,10 @@ std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers
          can_follow(layers[last], layers[last + 1])) {
     ++last;
   }
-  return last + 1 - first;
+  // A lone, narrow layer only moves data, which GEMM does better where the rows are not aligned.
+  const bool moves_unaligned_rows =
+      last == first && layers[first].inputs() < kStepDepth && layers[first].inputs() % 4 != 0;
+  return moves_unaligned_rows ? 0 : last + 1 - first;
 }
 
 FusedLayers::FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers,
