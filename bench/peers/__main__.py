@@ -51,7 +51,7 @@ def measure(
     memory = min((seconds.pop(name) for name in pacers), default=memory)
     ceiling = memory if streams else arithmetic if arithmetic >= memory else 0
     peers = [name for name in case.contenders if name != "ferry"]
-    plan = case.plan_seconds, case.entries, case.storage
+    plan = case.plan_seconds, case.entries, case.storage, case.copy_seconds
     return Result(workload, case.name, seconds, errors, peers, ceiling, *plan)
 
 

@@ -30,6 +30,8 @@ class Case:
     entries: int = 0
     storage: str = ""
     """For a sparse matrix, these two are its size and what ferry's planner chose."""
+    copy_seconds: float = 0
+    """The part of `plan_seconds` that goes on copying the caller's arrays."""
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Result:
     plan_seconds: float
     entries: int
     storage: str
+    copy_seconds: float
 
     @property
     def best_peer(self) -> str | None:

@@ -93,21 +93,30 @@ def sparse_tables(results: list[Result]) -> list[str]:
     def joined(cells: list[str]) -> str:
         return " / ".join(dict.fromkeys(cells))
 
-    lines = ["", "SpMV by family, in float32 / float64:", ""]
-    lines.append(markdown_row("Family", "Entries", "Storage", "Bytes per entry", "Mean ratio"))
-    lines.append("|---|--:|---|--:|--:|")
+    lines = ["", "SpMV by family, in float32 / float64, with times in ms per 10^7 entries:", ""]
+    lines.append(
+        markdown_row(
+            "Family", "Entries", "Storage", "Bytes per entry", "Copying", "Planning", "Mean ratio"
+        )
+    )
+    lines.append("|---|--:|---|--:|--:|--:|--:|")
     means, large = [], []
     for family, group in groupby(sparse, family_of):
         cases = list(group)
         means.append(mean := geometric_mean(r.ratio or 1 for r in cases))
         if family == REAL:
             sizes = f"{min(r.entries for r in cases):,} to {max(r.entries for r in cases):,}"
-            lines.append(markdown_row(f"{len(cases)} real cases", sizes, "", "", f"{mean:.2f}"))
+            lines.append(markdown_row(f"{len(cases)} real cases", sizes, *[""] * 4, f"{mean:.2f}"))
             continue
         if all(r.ceiling_seconds for r in cases):
             large.append(mean)
         stored = [r.storage.removesuffix(" bytes per entry").rpartition(", ") for r in cases]
         cells = [joined([parts[i] for parts in stored]) for i in (0, 2)]
+        for times in (
+            [r.copy_seconds for r in cases],
+            [r.plan_seconds - r.copy_seconds for r in cases],
+        ):
+            cells.append(" / ".join(f"{time * 1e10 / cases[0].entries:.1f}" for time in times))
         lines.append(markdown_row(family, f"{cases[0].entries:,}", *cells, f"{mean:.2f}"))
     worst = min(sparse, key=lambda r: r.ratio or 1)
     summary = f"The mean over families is {geometric_mean(means):.2f}"

@@ -87,12 +87,18 @@ def peers(machine: Machine, matrix: Any, x: Any, y: Any) -> dict[str, Call]:
     return found
 
 
+def timed(call: Call) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
 def build(machine: Machine, make: matrices.Maker, dtype: str, name: str) -> Case:
     matrix = make(lambda count: machine.get(machine.random((count,), dtype)), dtype)
     x, y = machine.random(matrix.shape[1:], dtype), machine.empty(matrix.shape[:1], dtype)
-    start = time.perf_counter()
-    planned = ferry.SparseMatrix(matrix, machine.device)
-    plan_seconds = time.perf_counter() - start
+    # The reference device plans nothing, which leaves checking and copying SciPy's arrays.
+    copy_seconds = timed(partial(ferry.SparseMatrix, matrix, "reference"))[0]
+    plan_seconds, planned = timed(partial(ferry.SparseMatrix, matrix, machine.device))
     exact = matrix @ machine.get(x).astype(np.float64)
     return Case(
         name,
@@ -102,6 +108,7 @@ def build(machine: Machine, make: matrices.Maker, dtype: str, name: str) -> Case
         bytes=planned.nbytes + sum(matrix.shape) * matrix.dtype.itemsize,
         plan_seconds=plan_seconds,
         entries=matrix.nnz,
+        copy_seconds=copy_seconds,
         storage=repr(planned).partition(": ")[2].rstrip(">"),
     )
 

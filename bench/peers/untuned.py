@@ -90,7 +90,8 @@ class Shapes:
             yield f"{width} x {height}", partial(sobel.build, self.machine, 1, width, height)
 
     def checksum(self) -> Named:
-        for size in self.sizes(1e1, 5e7, 6):
+        # One peer reads whole words.
+        for size in (size // 4 * 4 for size in self.sizes(1e1, 5e7, 6)):
             for algorithm in ("sum32", "crc32"):
                 yield (
                     f"{algorithm}, {size} bytes",
