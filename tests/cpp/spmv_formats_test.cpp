@@ -4,7 +4,7 @@
 
 #include "properties.hpp"
 #include "spmv_support.hpp"
-#include "workloads/spmv/packed/pattern.hpp"
+#include "workloads/spmv/packed/values.hpp"
 
 namespace ferry::test {
 namespace {
@@ -32,7 +32,7 @@ std::string storage_after_products(const Queue& queue, const Csr& csr) {
 
 /// `value(entry)` in place of each value.
 template <class Value>
-Csr revalued(const Csr& csr, const Value& value) {
+Csr revalued(const Csr& csr, Value value) {
   const Array values({DType::f64, {csr.entries()}});
   for (std::int64_t i = 0; double& each : values.values<double>()) each = value(i++);
   return csr.with_values(convert(values, real_type(csr.dtype())));
@@ -142,17 +142,42 @@ TEST_P(SpmvFormats, ScatteredMatricesAreSwept) {
   }
 }
 
+const std::vector kStencilOffsets{-9000, -701, -70, -2, -1, 0, 1, 70, 701, 9000};
+
+/// `value(row, offset)` on each diagonal.
+template <class Value>
+Csr by_diagonal(const Csr& csr, const Value& value) {
+  return revalued(csr, [&, row = std::int64_t{0}](std::int64_t i) mutable {
+    while (csr.row_starts()[row + 1] <= i) ++row;
+    return value(row, csr.columns()[i] - row);
+  });
+}
+
+/// Its weights change from layer to layer, within slices and between them. One layer is infinite.
+Csr layered_stencil(std::int64_t rows, const std::vector<int>& offsets) {
+  return by_diagonal(banded(rows, DType::f64, offsets), [](std::int64_t row, std::int64_t offset) {
+    const std::int64_t layer = row / 6'000;
+    return row / 64 == 99 ? kInfinity : 0.1 * static_cast<double>(layer + offset % 7);
+  });
+}
+
 TEST_P(SpmvFormats, LargeStencilsKeepEveryValue) {
   if (!packs(queue()) || !is_fast()) GTEST_SKIP() << "this device does not pack, or is too slow";
-  static const Csr stencil =
-      banded(550'003, DType::f64, {-9000, -701, -70, -2, -1, 0, 1, 70, 701, 9000});
-  SparseMatrix matrix(queue(), stencil);
-  EXPECT_THAT(storage_after_products(queue(), matrix, stencil), HasSubstr("diagonals, full"));
-  const Csr stepped =
-      revalued(stencil, [](std::int64_t i) { return 0.1 * static_cast<double>(i >> 16); });
+  static const Csr layered = layered_stencil(150'003, kStencilOffsets);
+  const Csr distinct = banded(layered.rows(), DType::f64, kStencilOffsets);
   for (const DType dtype : {DType::f32, DType::f64}) {
-    EXPECT_THAT(storage_after_products(queue(), stepped.with_dtype(dtype)), HasSubstr("shared"));
+    SparseMatrix matrix(queue(), layered.with_dtype(dtype));
+    for (const auto& [values, storage] :
+         {std::pair{layered, GetParam().device == "cuda" ? "in tiles" : "shared"},
+          {distinct, "diagonals, full"}}) {
+      const Csr csr = values.with_dtype(dtype);
+      matrix.set_values(queue(), csr.values());
+      EXPECT_THAT(storage_after_products(queue(), matrix, csr), HasSubstr(storage));
+    }
   }
+  const Array x = filled({layered.cols()}, 1.0);
+  for (std::int64_t i = 0; i < layered.cols(); i += 13) x.as<double>()[i] = kNan;
+  EXPECT_TRUE(passes(multiply_and_verify(queue(), SparseMatrix(queue(), layered), layered, x)));
 }
 
 TEST_P(SpmvFormats, WideMatricesAreSweptInPieces) {
@@ -186,6 +211,52 @@ TEST_P(SpmvFormats, PlansAreNeverMuchLargerThanCsr) {
 }
 
 // What only a GPU's kernel relies on, checked where there is none.
+TEST(SpmvTiles, HoldEveryEntryOfTheirRowsOnce) {
+  std::vector<int> many(32);
+  std::iota(many.begin(), many.end(), -40);
+  for (const std::vector<int>& offsets : {kStencilOffsets, many, {-5, 0, 0, 5}}) {
+    const Csr csr = layered_stencil(40'003, offsets);
+    const packed::Limits limits{.reads_stencils = true};
+    const packed::Pattern pattern = packed::analyse(csr, limits);
+    const packed::Stencil stencil =
+        packed::pack_values(Queue(Device("cpu")), csr, pattern, limits, [](const Spec& spec) {
+          return Array(spec);
+        }).stencil;
+    ASSERT_GT(stencil.tiles.size(), 0);
+    std::int64_t rows = 0;
+    std::int64_t faults = 0;
+    for (const std::uint32_t index : stencil.others.values<std::uint32_t>()) {
+      rows += pattern.slices[index].rows;
+    }
+    for (std::int64_t index = 0; index < stencil.tiles.shape[0]; ++index) {
+      const auto* tile = stencil.tiles.at(0, index).as<packed::Tile>();
+      const auto* columns = reinterpret_cast<const std::int32_t*>(tile + 1);
+      const auto* values = reinterpret_cast<const double*>(columns + stencil.diagonals);
+      const auto* masks = reinterpret_cast<const std::uint32_t*>(values + stencil.diagonals);
+      for (int own = 0; own < tile->slices * packed::kLanes; ++own, ++rows) {
+        std::int64_t entry = csr.row_starts()[tile->first_row + own];
+        for (int i = 0; i < stencil.diagonals; ++i) {
+          if ((masks[i / 4 * 32 + own % 32] >> (i % 4 * 8 + own / 32) & 1) == 0) continue;
+          faults += csr.columns()[entry] != columns[i] + own || !std::isfinite(values[i]) ||
+                    csr.values().as<double>()[entry] != values[i];
+          ++entry;
+        }
+        faults += entry != csr.row_starts()[tile->first_row + own + 1];
+      }
+    }
+    EXPECT_EQ(faults, 0);
+    EXPECT_EQ(rows, csr.rows());
+  }
+}
+
+TEST(SpmvShortSweeps, HaveRoomForTheRoundsOfALongRow) {
+  std::vector<std::int64_t> lengths(9'000, 30);
+  lengths.resize(29'000, 0);
+  lengths.push_back(50);
+  const packed::Limits limits{.sweeps_at_once = 4, .sum_bytes = 40'000, .round_steps = 8};
+  EXPECT_TRUE(packed::cut_into_sweeps(with_row_lengths(lengths, 90'001, DType::f32), limits));
+}
+
 using SpmvSweeps = testing::TestWithParam<int>;
 INSTANTIATE_TEST_SUITE_P(InPieces, SpmvSweeps, testing::Values(1, 4));
 

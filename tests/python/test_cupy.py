@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse
 
 import ferry
 
@@ -28,19 +29,21 @@ def test_reversed_views(rng):
     )
 
 
-def test_a_captured_product_follows_new_values(rng):
-    source = sparse.csr_matrix(cupy.asarray(np.eye(900) + np.eye(900, k=7)))
+@pytest.mark.parametrize("rows", [900, 200_003])
+def test_a_captured_product_follows_new_values(rng, rows):
+    source = scipy.sparse.csr_matrix(scipy.sparse.eye(rows) + scipy.sparse.eye(rows, k=7))
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        matrix, x, y = ferry.SparseMatrix(source), cupy.ones(900), cupy.zeros(900)
+        matrix, x, y = ferry.SparseMatrix(source, "cuda"), cupy.ones(rows), cupy.zeros(rows)
         stream.begin_capture()
         matrix.dot(x, out=y)
         graph = stream.end_capture()
         # Each of these is stored in another way.
-        for values in (rng.random(source.nnz), rng.integers(0, 5, source.nnz), np.ones(source.nnz)):
-            source.data[:] = cupy.asarray(values)
-            matrix.set_values(source.data)
+        count = source.nnz
+        for values in (rng.random(count), rng.integers(0, 5, count), np.arange(count) // 3001):
+            source.data[:] = values
+            matrix.set_values(cupy.asarray(source.data))
             graph.launch(stream)
-            np.testing.assert_allclose(y.get(), source.get() @ np.ones(900))
+            np.testing.assert_allclose(y.get(), source @ np.ones(rows))
 
 
 def test_work_is_captured_from_the_current_stream():

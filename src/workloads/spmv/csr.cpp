@@ -42,6 +42,14 @@ Array checked_indices(const ConstView& list, std::int64_t count, std::int64_t li
   return indices;
 }
 
+bool never_fall(std::span<const std::int64_t> starts) {
+  std::atomic<bool> falls = false;
+  parallel_pieces(std::ssize(starts) - 1, kPiece, [&](std::int64_t first, std::int64_t last) {
+    if (!std::ranges::is_sorted(starts.subspan(first, last + 1 - first))) falls = true;
+  });
+  return !falls;
+}
+
 std::int64_t count_values(const ConstView& values) {
   check_list(values, "values", values.size());
   return values.size();
@@ -86,7 +94,7 @@ Csr Csr::from_rows(const Dims& shape, const ConstView& row_starts, const ConstVi
   matrix.shape_ = shape;
   matrix.row_starts_ = integers(row_starts, "index pointers", shape[0] + 1, DType::i64);
   const auto starts = matrix.row_starts();
-  if (starts.front() != 0 || starts.back() != count || !std::ranges::is_sorted(starts)) {
+  if (starts.front() != 0 || starts.back() != count || !never_fall(starts)) {
     fail("spmv: expected index pointers that rise from 0 to the {} entries", count);
   }
   matrix.columns_ = checked_indices(columns, count, shape[1]);

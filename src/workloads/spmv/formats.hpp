@@ -18,8 +18,13 @@ class FormatPlan {
 };
 
 using JdsPlan = FormatPlan<Array>;
+
 /// A call's strides count real numbers.
-using PackedPlan = FormatPlan<packed::Values>;
+class PackedPlan : public FormatPlan<packed::Values> {
+ public:
+  /// The memory that the next values' `data` are packed into.
+  virtual Array room_for_values(const ferry::Queue& queue, const Spec& spec) = 0;
+};
 
 /// `dtype` is float32 or float64: for a complex matrix, the type of its parts.
 class SpmvFormats {

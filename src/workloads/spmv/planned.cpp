@@ -81,7 +81,9 @@ class Packed final : public Planned {
   }
 
   void set_values(const Queue& queue, const Csr& matrix) override {
-    const packed::Values values = packed::pack_values(matrix, pattern_, limits_);
+    const packed::Values values =
+        packed::pack_values(queue, matrix, pattern_, limits_,
+                            [&](const Spec& spec) { return plan_->room_for_values(queue, spec); });
     plan_->set_values(queue, values);
     bytes_ = pattern_.bytes() + values.bytes();
     description_ = pattern_.description() + ", " + values.description();
@@ -104,7 +106,8 @@ std::unique_ptr<Planned> Planned::make(const Queue& queue, const Csr& matrix,
   if (formats == nullptr || variant == "csr") return std::make_unique<ByRows>(queue, matrix);
   if (variant == "jds") return std::make_unique<ByJaggedDiagonals>(queue, *formats, matrix);
 
-  const packed::Limits limits = formats->limits(queue, real_type(matrix.dtype()));
+  packed::Limits limits = formats->limits(queue, real_type(matrix.dtype()));
+  limits.weighs_speed = variant == "auto";
   packed::Pattern pattern = packed::analyse(matrix, limits);
   // Counted with full values, which `set_values` may bring at any time.
   const std::int64_t most_bytes = pattern.bytes() + 4 * std::ssize(pattern.slices) +

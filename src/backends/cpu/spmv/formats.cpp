@@ -37,6 +37,7 @@ class PackedPlan : public backend::PackedPlan {
     if (pattern.step_bits.size() * parts < 1 << 9) tasks_.assign(1, pattern.slices);
   }
 
+  Array room_for_values(const Queue& /*queue*/, const Spec& spec) override { return Array(spec); }
   void set_values(const Queue& /*queue*/, const Values& values) override { values_ = values; }
 
   void multiply(backend::Queue& /*queue*/, const backend::SpmvCall& call) const override {

@@ -1,29 +1,10 @@
 #pragma once
 
 #include "runtime/arithmetic.hpp"
-#include "runtime/calls.hpp"
 #include "workloads/spmv/packed/values.hpp"
+#include "workloads/spmv/vectors.hpp"
 
 namespace ferry::cpu {
-
-/// One right-hand side of a call.
-template <class T>
-struct Vectors {
-  const T* x;
-  T* y;
-  T alpha;
-  T beta;
-
-  explicit Vectors(const backend::SpmvCall& call, std::int64_t side = 0)
-      : x(static_cast<const T*>(call.x) + side * call.x_stride),
-        y(static_cast<T*>(call.y) + side * call.y_stride),
-        alpha(static_cast<T>(call.alpha)),
-        beta(static_cast<T>(call.beta)) {}
-
-  void store(std::int64_t row, T sum) const {
-    y[row] = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
-  }
-};
 
 /// Values of one storage, which here is never coded.
 template <class Stored, bool kIsShared>

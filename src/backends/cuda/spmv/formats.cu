@@ -13,61 +13,74 @@ T* address_of(const SharedMemory& memory) {
   return static_cast<T*>(memory.get());
 }
 
-void overwrite(const Queue& queue, const SharedMemory& memory, const ConstView& data) {
-  copy(queue, data, View(memory.get(), data.dtype, data.shape, data.strides, queue.device()));
-}
-
 /// An array that stays where it is for as long as its size does.
 struct Changing {
   SharedMemory memory;
   std::int64_t bytes = -1;
 
+  /// The memory that `keep` is given next.
+  [[nodiscard]] Array room_for(const Queue& queue, const Spec& spec) const {
+    View view(nullptr, spec.dtype, spec.shape, dense_strides(spec.shape), queue.device());
+    const int gpu = static_cast<Stream&>(queue.implementation()).gpu().index;
+    SharedMemory room = view.bytes() == bytes ? memory : nullptr;
+    if (!room && view.bytes() > 0) room = allocate_shared(gpu, view.bytes());
+    view.data = room.get();
+    return {Buffer(room), view};
+  }
+
+  void keep(const Array& room) { *this = {room.buffer().memory(), room.bytes()}; }
+
   void assign(const Queue& queue, const ConstView& data) {
-    if (data.bytes() == bytes) return overwrite(queue, memory, data);
-    memory = keep_on_gpu(queue, data);
-    bytes = data.bytes();
+    const Array room = room_for(queue, data.spec());
+    copy(queue, data, room);
+    keep(room);
   }
 };
-
-bool is_large_stencil(const Pattern& pattern, const Values& values) {
-  // With fewer slices, a warp to each is needed to fill the GPU.
-  constexpr std::int64_t kFewestSlices = 1 << 14;
-  const std::int64_t diagonals = std::ranges::count(pattern.slices, 0, &Slice::offset_bytes);
-  return diagonals >= kFewestSlices && 10 * diagonals >= 9 * std::ssize(pattern.slices) &&
-         10 * values.shared.size() >= 9 * pattern.step_bits.size();
-}
 
 template <class T>
 class PackedPlan : public backend::PackedPlan {
  public:
   PackedPlan(const Queue& queue, const Pattern& pattern)
       : pattern_(pattern),
-        groups_(pattern.sweeps.empty() ? keep_on_gpu(queue, pattern.slices)
+        groups_(pattern.sweeps.empty() ? keep_on_gpu(queue, pattern.slice_bytes)
                                        : keep_on_gpu(queue, pattern.sweeps)),
         steps_(keep_on_gpu(queue, pattern.step_bits)),
-        words_(keep_on_gpu(queue, pattern.words)),
-        header_(keep_on_gpu(queue, std::vector<Header>(1))) {
+        words_(keep_on_gpu(queue, pattern.words)) {
     if (!pattern.splits.empty()) splits_ = keep_on_gpu(queue, pattern.splits);
     for (const Sweep& sweep : pattern.sweeps) most_sums_ = std::max(most_sums_, sweep.sums);
   }
 
+  Array room_for_values(const Queue& queue, const Spec& spec) override {
+    return data_.room_for(queue, spec);
+  }
+
   void set_values(const Queue& queue, const Values& values) override {
     // The old memory stays until the GPU has let go of it.
-    const std::array old{shared_, data_};
+    const std::array old{shared_, data_, tiles_, others_};
+    const Stencil& stencil = values.stencil;
     places_.assign(queue, values.places);
     shared_.assign(queue, values.shared);
-    data_.assign(queue, values.data);
-    Header header{{shared_.memory.get(), data_.memory.get(), values.storage}, {}};
+    data_.keep(values.data);
+    tiles_.assign(queue, stencil.tiles);
+    others_.assign(queue, stencil.others);
+    const bool has_tiles = stencil.tiles.size() > 0;
+    Header header{
+        {shared_.memory.get(), data_.memory.get(), values.storage},
+        {address_of<std::uint32_t>(tiles_.memory), address_of<std::uint32_t>(others_.memory),
+         static_cast<unsigned>(stencil.tiles.shape[0]),
+         blocks(has_tiles ? stencil.others.size() : std::ssize(pattern_.slices)).x,
+         static_cast<unsigned>(stencil.tiles.shape[1]), static_cast<unsigned>(stencil.diagonals)},
+        {}};
     std::copy_n(values.table.as<T>(), values.table.size(), header.table);
-    overwrite(queue, header_, ConstView(reinterpret_cast<std::uint8_t*>(&header), {sizeof header}));
-    is_stencil_ = is_large_stencil(pattern_, values);
+    header_.assign(queue, ConstView(reinterpret_cast<std::uint8_t*>(&header), {sizeof header}));
+    stencil_tasks_ = stencil.tiles.shape[0] + stencil.others.size();
     // Kernels read the matrix without waiting for what comes before them.
     queue.finish();
   }
 
   void multiply(backend::Queue& queue, const backend::SpmvCall& call) const override {
     auto& stream = static_cast<Stream&>(queue);
-    Header* header = address_of<Header>(header_);
+    Header* header = address_of<Header>(header_.memory);
     PackedProduct<T> product{address_of<Step>(steps_),
                              address_of<std::uint32_t>(words_),
                              address_of<std::uint32_t>(places_.memory),
@@ -79,10 +92,12 @@ class PackedPlan : public backend::PackedPlan {
         std::min<std::int64_t>(8, Workspace::kCounters / (pattern_.pieces + 1));
     for (std::int64_t left = call.sides; left > 0; left -= at_once) {
       product.sides = static_cast<int>(std::min(left, at_once));
-      if (pattern_.sweeps.empty()) {
-        multiply_slices(stream, product,
-                        {address_of<Slice>(groups_), blocks(std::ssize(pattern_.slices)).x,
-                         static_cast<unsigned>(pattern_.pieces), pattern_.cell, is_stencil_});
+      const Slices slices{address_of<Slice>(groups_), blocks(std::ssize(pattern_.slices)).x,
+                          static_cast<unsigned>(pattern_.pieces), pattern_.cell};
+      if (stencil_tasks_ > 0) {
+        multiply_stencil(stream, product, slices, &header->stencil, stencil_tasks_);
+      } else if (pattern_.sweeps.empty()) {
+        multiply_slices(stream, product, slices);
       } else {
         multiply_sweeps(stream, product,
                         {address_of<Sweep>(groups_), address_of<Split>(splits_),
@@ -96,6 +111,7 @@ class PackedPlan : public backend::PackedPlan {
  private:
   struct Header {
     StoredValues values;
+    StoredStencil stencil;
     T table[256];
   };
 
@@ -103,13 +119,16 @@ class PackedPlan : public backend::PackedPlan {
   SharedMemory groups_;
   SharedMemory steps_;
   SharedMemory words_;
-  SharedMemory header_;
   SharedMemory splits_;
+  Changing header_;
   Changing places_;
   Changing shared_;
   Changing data_;
+  Changing tiles_;
+  Changing others_;
   int most_sums_ = 0;
-  bool is_stencil_ = false;
+  /// Zero unless there are tiles.
+  std::int64_t stencil_tasks_ = 0;
 };
 
 /// A thread to a row, as in Parboil.
@@ -165,14 +184,16 @@ class Formats : public backend::SpmvFormats {
  public:
   Limits limits(const Queue& queue, DType /*dtype*/) override {
     const Gpu& gpu = static_cast<Stream&>(queue.implementation()).gpu();
-    return {.slices_at_once = 96 * gpu.multiprocessors,
+    return {.slices_at_once = 32 * gpu.multiprocessors,
             .sweeps_at_once = gpu.multiprocessors,
             .fewest_steps = 4,
             .sum_bytes = std::min(gpu.most_shared_bytes, 195 << 10),
             .round_steps = kRoundSteps,
             .most_sweep_pieces = 32,
             .cached_bytes = 128 << 10,
-            .reads_tables = true};
+            .shared_cache_bytes = 32 << 20,
+            .reads_tables = true,
+            .reads_stencils = true};
   }
 
   std::unique_ptr<backend::PackedPlan> plan(const Queue& queue, const Pattern& pattern,

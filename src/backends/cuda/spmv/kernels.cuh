@@ -2,31 +2,9 @@
 
 #include "backends/cuda/kernel.cuh"
 #include "workloads/spmv/packed/layout.hpp"
+#include "workloads/spmv/vectors.hpp"
 
 namespace ferry::cuda {
-
-template <class T>
-struct Vectors {
-  const T* x;
-  T* y;
-  T alpha;
-  T beta;
-  std::int64_t x_stride;
-  std::int64_t y_stride;
-
-  explicit Vectors(const backend::SpmvCall& call)
-      : x(static_cast<const T*>(call.x)),
-        y(static_cast<T*>(call.y)),
-        alpha(static_cast<T>(call.alpha)),
-        beta(static_cast<T>(call.beta)),
-        x_stride(call.x_stride),
-        y_stride(call.y_stride) {}
-
-  __device__ void store(std::int64_t row, T sum, unsigned side = 0) const {
-    T& out = y[side * y_stride + row];
-    out = beta == 0 ? alpha * sum : alpha * sum + beta * out;
-  }
-};
 
 /// Keeps the compiler from working an address out afresh for every load.
 template <class T>
@@ -36,11 +14,25 @@ __device__ const T* settled(const T* address) {
   return address;
 }
 
+/// Tells the compiler that branches on this do not part the lanes, which spares it guarding
+/// shuffles.
+__device__ inline unsigned same_in_warp(unsigned value) { return __shfl_sync(kAllLanes, value, 0); }
+
 /// Kernels find this on the GPU, so that a captured graph follows a change of values.
 struct alignas(16) StoredValues {
   const void* shared;
   const void* data;
   packed::Storage storage;
+};
+
+/// So is this, for the same reason. A null list of `others` has the first slices in order.
+struct alignas(16) StoredStencil {
+  const std::uint32_t* tiles;
+  const std::uint32_t* others;
+  unsigned tile_count;
+  unsigned other_count;
+  unsigned tile_words;
+  unsigned diagonals;
 };
 
 /// A packed matrix on the GPU.
@@ -119,13 +111,16 @@ struct Slices {
   /// Those that are pieces of long rows.
   unsigned pieces;
   packed::Cell cell;
-  /// Whether there are very many, and nearly all are diagonals with shared values. Only a hint.
-  bool is_stencil;
   Workspace workspace = {};
 };
 
 template <class T>
 void multiply_slices(Stream& stream, const PackedProduct<T>& product, Slices all);
+
+/// `tasks` is the sum of the stencil's two counts, but only a hint.
+template <class T>
+void multiply_stencil(Stream& stream, const PackedProduct<T>& product, Slices all,
+                      const StoredStencil* stencil, std::int64_t tasks);
 
 /// Steps in a round of a sweep: what a block adds between two barriers.
 inline constexpr int kRoundSteps = 32;

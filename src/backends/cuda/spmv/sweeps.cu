@@ -13,55 +13,77 @@ constexpr int kWarps = kThreads / kWarp;
 static_assert(kWarps == kRoundSteps);
 constexpr int kBatch = 4;
 
-/// A warp has one step in each round. Those of `kBatch` rounds travel together, and are added while
-/// the next are on their way.
+/// Keeps the compiler from putting a product off until it is added, which would hold its factors.
+template <class T>
+__device__ T computed(T value) {
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("" : "+f"(value));
+  } else {
+    asm volatile("" : "+d"(value));
+  }
+  return value;
+}
+
+/// A warp has one step in each round. Those of `kBatch` rounds travel together, in three stages:
+/// while one batch is added, the next one's x and values are on their way, and the words of a
+/// third.
 template <class T, class Reader>
 __device__ void add_steps(const PackedProduct<T>& product, const Sweep& sweep, Reader values,
                           T* sums) {
   const int lane = threadIdx.x % kWarp;
   const int warp = threadIdx.x / kWarp;
   const std::int64_t first = std::int64_t{sweep.first_step} + warp;
-  const Step* steps = product.steps + first + lane % kBatch * kWarps;
-  const std::uint32_t* words = product.words + first * kWarp + lane;
+  const Step* steps = settled(product.steps + first + lane % kBatch * kWarps);
+  const std::uint32_t* words = settled(product.words + first * kWarp + lane);
   const T* x = settled(product.vectors.x + blockIdx.x % product.sides * product.vectors.x_stride);
   values.skip(warp);
 
   int columns = 0;
   unsigned loaded[kBatch];
-  typename Reader::Stored stored[kBatch] = {};
   int unloaded = sweep.steps - warp;
-  const auto load_batch = [&] {
+  const auto load_words = [&] {
     if (lane % kBatch * kWarps < unloaded) columns = __ldg(&steps->column);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       loaded[i] = i * kWarps < unloaded ? __ldcs(words + i * kThreads) : Sweep::kPadding;
-      if (i * kWarps < unloaded) stored[i] = values.load(i * kWarps);
     }
     unloaded -= kBatch * kWarps;
     steps += kBatch * kWarps;
     words += kBatch * kThreads;
-    values.skip(kBatch * kWarps);
   };
-  load_batch();
-  await_earlier_kernel();
-#pragma unroll 1
-  for (int left = sweep.steps; left > 0; left -= kBatch * kWarps) {
-    unsigned targets[kBatch];
-    T inputs[kBatch];
+  unsigned gathered[kBatch];
+  T inputs[kBatch] = {};
+  typename Reader::Stored stored[kBatch] = {};
+  const auto gather = [&] {
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const unsigned column = __shfl_sync(kAllLanes, columns, i) + (loaded[i] & 0xffff);
-      targets[i] = loaded[i];
-      inputs[i] = loaded[i] != Sweep::kPadding ? x[column] : 0;
+      gathered[i] = loaded[i];
+      if (loaded[i] == Sweep::kPadding) continue;
+      stored[i] = values.load(i * kWarps);
+      inputs[i] = x[column];
     }
-    T factors[kBatch];
+    values.skip(kBatch * kWarps);
+  };
+  load_words();
+  await_earlier_kernel();
+  gather();
+  load_words();
+#pragma unroll 1
+  for (int left = sweep.steps; left > 0; left -= kBatch * kWarps) {
+    unsigned targets[kBatch];
+    T terms[kBatch];
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) factors[i] = values.decode(stored[i]);
-    load_batch();
+    for (int i = 0; i < kBatch; ++i) {
+      targets[i] = gathered[i];
+      terms[i] = computed(values.decode(stored[i]) * inputs[i]);
+    }
+    gather();
+    load_words();
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       __syncthreads();
-      if (targets[i] != Sweep::kPadding) sums[targets[i] >> 16] += factors[i] * inputs[i];
+      if (targets[i] != Sweep::kPadding) sums[targets[i] >> 16] += terms[i];
     }
   }
 }

@@ -162,26 +162,6 @@ INLINE void sum_lanes(const Steps* s, global const T* x, int lane, local T* tota
 
 #endif
 
-#define SLICES_KERNEL(name, kWidth, kIsComplex)                                                 \
-  KERNEL(SLICES* SLICE_ITEMS)                                                                   \
-  name(SPMV_PARAMETERS, PACKED_PARAMETERS, global const Slice* restrict slices, int count,      \
-       PIECE_PARAMETERS) {                                                                      \
-    local T totals[SLICES][kWidth * STEP_LANES];                                                \
-    OPEN_SPMV;                                                                                  \
-    const Cell cell = {kWidth, kIsComplex};                                                     \
-    const uint own = (uint)get_local_id(0) / SLICE_ITEMS;                                       \
-    const uint index = task * SLICES + own;                                                     \
-    if (index < count) {                                                                        \
-      sum_slice(slices + index, cell, steps, words, VALUES_OF(index, parts_of(cell)), table, x, \
-                totals[own]);                                                                   \
-    }                                                                                           \
-    TEAM_BARRIER;                                                                               \
-    if (index < count) {                                                                        \
-      store_slice(slices + index, cell, words, totals[own], y, alpha, beta, OWN_PIECE_SUMS,     \
-                  pieces / kWidth);                                                             \
-    }                                                                                           \
-  }
-
 INLINE void sum_slice(global const Slice* slice, Cell cell, global const Step* steps,
                       global const uint* words, Values values, global const T* table,
                       global const T* x, local T* totals) {
@@ -230,6 +210,32 @@ INLINE void store_slice(global const Slice* from, Cell cell, global const uint* 
     }
   }
 }
+
+// Which of its team's SLICES slices this work-item has.
+#define OWN_SLICE ((uint)get_local_id(0) / SLICE_ITEMS)
+
+// The whole team comes here, even those items that have no slice.
+#define MULTIPLY_SLICE(has_slice, index, kWidth, kIsComplex)                                  \
+  const Cell cell = {kWidth, kIsComplex};                                                     \
+  if (has_slice) {                                                                            \
+    sum_slice(slices + index, cell, steps, words, VALUES_OF(index, parts_of(cell)), table, x, \
+              totals[OWN_SLICE]);                                                             \
+  }                                                                                           \
+  TEAM_BARRIER;                                                                               \
+  if (has_slice) {                                                                            \
+    store_slice(slices + index, cell, words, totals[OWN_SLICE], y, alpha, beta,               \
+                OWN_PIECE_SUMS, pieces / kWidth);                                             \
+  }
+
+#define SLICES_KERNEL(name, kWidth, kIsComplex)                                            \
+  KERNEL(SLICES* SLICE_ITEMS)                                                              \
+  name(SPMV_PARAMETERS, PACKED_PARAMETERS, global const Slice* restrict slices, int count, \
+       PIECE_PARAMETERS) {                                                                 \
+    local T totals[SLICES][kWidth * STEP_LANES];                                           \
+    OPEN_SPMV;                                                                             \
+    const uint index = task * SLICES + OWN_SLICE;                                          \
+    MULTIPLY_SLICE(index < count, index, kWidth, kIsComplex)                               \
+  }
 
 SLICES_KERNEL(real_slices, 1, false)
 SLICES_KERNEL(complex_slices, 2, true)

@@ -44,48 +44,65 @@ INLINE void add_slots(global const Step* steps, global const uint* words, int co
 #else
 
 #define ROUND_STEPS (TEAM / STEP_LANES)
-#define ROUNDS (LANES == 4 ? 8 : 6)
+#define ROUNDS (LANES == 4 ? 6 : 4)
+#define BATCH_STEPS (ROUNDS * ROUND_STEPS)
+
+// Of the rounds from step `first` on, those that come before step `count`.
+INLINE int rounds_left(int first, int count) {
+  return (count - first + ROUND_STEPS - 1) / ROUND_STEPS;
+}
 
 // A work-item's slots in ROUNDS rounds.
 typedef struct {
   uint columns[ROUNDS];
   uint words[ROUNDS];
-  Stored values[ROUNDS];
 } Slots;
 
 INLINE void load_slots(Slots* slots, global const Step* steps, global const uint* words, int first,
-                       int count, Values values) {
-  const int lane = (uint)get_local_id(0) % STEP_LANES;
-  const int rounds = (count - first + ROUND_STEPS - 1) / ROUND_STEPS;
+                       int count) {
+  const int rounds = rounds_left(first, count);
   steps += first;
-  words += first * STEP_LANES + lane;
+  words += first * STEP_LANES + (uint)get_local_id(0) % STEP_LANES;
   EACH(i, ROUNDS) {
     slots->columns[i] = i < rounds ? steps[i * ROUND_STEPS].s0 : 0;
     slots->words[i] = i < rounds ? words[i * TEAM] : PADDING;
   }
-  load_values(slots->values, ROUNDS, rounds, values, first, ROUND_STEPS, lane);
 }
 
-// Some rounds are added while the next are on their way.
+// While some rounds are added, the next ones' x and values are on their way, and the words of a third
+// batch.
 INLINE void add_slots(global const Step* steps, global const uint* words, int count, Values values,
                       global const T* table, global const T* x, local T* sums) {
   const int own = (uint)get_local_id(0) / STEP_LANES;
+  uint gathered[ROUNDS];
+  T inputs[ROUNDS];
+  Stored stored[ROUNDS];
+  EACH(i, ROUNDS) {
+    gathered[i] = PADDING;
+    inputs[i] = 0;
+    stored[i] = 0;
+  }
   Slots next;
-  load_slots(&next, steps, words, own, count, values);
+  load_slots(&next, steps, words, own, count);
 #pragma unroll 1
-  for (int done = 0; done < count; done += ROUNDS * ROUND_STEPS) {
+  for (int done = 0; done < count + BATCH_STEPS; done += BATCH_STEPS) {
     uint targets[ROUNDS];
-    T inputs[ROUNDS];
-    T factors[ROUNDS];
+    T terms[ROUNDS];
+    decode_values(terms, stored, ROUNDS, values, table);
     EACH(i, ROUNDS) {
-      targets[i] = next.words[i];
-      inputs[i] = targets[i] != PADDING ? x[next.columns[i] + (targets[i] & 0xffff)] : 0;
+      terms[i] *= inputs[i];
+      targets[i] = gathered[i];
     }
-    decode_values(factors, next.values, ROUNDS, values, table);
-    load_slots(&next, steps, words, done + ROUNDS * ROUND_STEPS + own, count, values);
+    EACH(i, ROUNDS) {
+      gathered[i] = next.words[i];
+      inputs[i] = gathered[i] != PADDING ? x[next.columns[i] + (gathered[i] & 0xffff)] : 0;
+    }
+    load_values(stored, ROUNDS, rounds_left(done + own, count), values, done + own, ROUND_STEPS,
+                (uint)get_local_id(0) % STEP_LANES);
+    load_slots(&next, steps, words, done + BATCH_STEPS + own, count);
     EACH(i, ROUNDS) {
       TEAM_BARRIER;
-      if (targets[i] != PADDING) sums[targets[i] >> 16] += factors[i] * inputs[i];
+      if (targets[i] != PADDING) sums[targets[i] >> 16] += terms[i];
     }
   }
 }

@@ -31,7 +31,7 @@ class PackedPlan : public backend::PackedPlan {
   PackedPlan(const Queue& queue, const Pattern& pattern, DType dtype)
       : pattern_(pattern),
         dtype_(dtype),
-        groups_(pattern.sweeps.empty() ? keep_on_device(queue, pattern.slices)
+        groups_(pattern.sweeps.empty() ? keep_on_device(queue, pattern.slice_bytes)
                                        : keep_on_device(queue, pattern.sweeps)),
         splits_(keep_on_device(queue, pattern.splits)),
         steps_(keep_on_device(queue, pattern.step_bits)),
@@ -42,12 +42,28 @@ class PackedPlan : public backend::PackedPlan {
     }
   }
 
+  Array room_for_values(const Queue& queue, const Spec& spec) override {
+    const Memory room =
+        stream_of(queue).allocate_shared(element_count(spec.shape) * size_of(spec.dtype));
+    return {Buffer(room),
+            {room.get(), spec.dtype, spec.shape, dense_strides(spec.shape), queue.device()}};
+  }
+
   void set_values(const Queue& queue, const packed::Values& values) override {
+    const packed::Stencil& stencil = values.stencil;
+    stencil_parameters_.clear();
+    if (stencil.tiles.size() > 0) {
+      other_count_ = stencil.others.size();
+      tile_count_ = stencil.tiles.shape[0];
+      stencil_parameters_ = {keep_on_device(queue, stencil.others), count_tasks(other_count_),
+                             keep_on_device(queue, stencil.tiles),  count_tasks(tile_count_),
+                             count_tasks(stencil.tiles.shape[1]),   stencil.diagonals};
+    }
     parameters_ = {steps_,
                    words_,
                    keep_on_device(queue, values.places),
                    keep_on_device(queue, values.shared),
-                   keep_on_device(queue, values.data),
+                   values.data.buffer().memory(),
                    keep_on_device(queue, values.table),
                    static_cast<int>(values.storage),
                    groups_};
@@ -64,11 +80,17 @@ class PackedPlan : public backend::PackedPlan {
       kernels.launch("sweeps", std::ssize(pattern_.sweeps), arguments);
       return kernels.launch("join_sweeps", pattern_.pieces, {groups_, sums, piece_rows_});
     }
+    const int per_team = slices_per_team(kernels.program.limits);
+    if (!stencil_parameters_.empty()) {
+      arguments.insert(arguments.end(), stencil_parameters_.begin(), stencil_parameters_.end());
+      const std::int64_t teams =
+          divide_up(other_count_, per_team) + divide_up(tile_count_, per_team);
+      return long_rows_.launch_and_join(kernels, "stencil", teams, arguments);
+    }
     const std::int32_t count = count_tasks(std::ssize(pattern_.slices));
     arguments.emplace_back(count);
     long_rows_.launch_and_join(kernels, kByCell.at(static_cast<int>(pattern_.cell)),
-                               divide_up(count, slices_per_team(kernels.program.limits)),
-                               arguments);
+                               divide_up(count, per_team), arguments);
   }
 
  private:
@@ -84,6 +106,10 @@ class PackedPlan : public backend::PackedPlan {
   std::int32_t piece_rows_ = 0;
   /// PACKED_PARAMETERS, and then `groups_`.
   std::vector<Argument> parameters_;
+  /// Empty unless there are tiles.
+  std::vector<Argument> stencil_parameters_;
+  std::int64_t other_count_ = 0;
+  std::int64_t tile_count_ = 0;
 };
 
 class JdsPlan : public backend::JdsPlan {
@@ -126,13 +152,15 @@ class Formats : public backend::SpmvFormats {
               .sum_bytes = sweep_sum_bytes(limits),
               .cached_bytes = 512 << 10};
     }
-    return {.slices_at_once = 48 * limits.compute_units,
-            .sweeps_at_once = limits.compute_units,
+    return {.slices_at_once = 32 * limits.compute_units,
+            .sweeps_at_once = 2 * limits.compute_units,
             .sum_bytes = sweep_sum_bytes(limits),
             .round_steps = divide_up(limits.team(), packed::kLanes),
             .most_sweep_pieces = 32,
             .cached_bytes = 128 << 10,
-            .reads_tables = true};
+            .shared_cache_bytes = 32 << 20,
+            .reads_tables = true,
+            .reads_stencils = limits.team() >= packed::kLanes};
   }
 
   std::unique_ptr<backend::PackedPlan> plan(const Queue& queue, const Pattern& pattern,

@@ -21,6 +21,7 @@ Source write_spmv(const Limits& limits, DType dtype) {
       .include("spmv_jds.cl")
       .include("spmv_packed.cl")
       .include("spmv_slices.cl")
+      .include("spmv_stencil.cl")
       .include("spmv_sweeps.cl")
       .needs_local_bytes(limits.team() * (kTileRun + 1) * size_of(dtype))
       .needs_local_bytes(slices_per_team(limits) * kWidestCell * packed::kLanes * size_of(dtype));

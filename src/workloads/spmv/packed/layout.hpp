@@ -93,6 +93,23 @@ struct alignas(16) Slice {
   std::uint16_t pieces = 0;
 };
 
+/// Neighbouring slices of a constant stencil, which have the same values on the same diagonals.
+/// A record of 32-bit words starts with this. With room for the same number of diagonals in every
+/// record, there follow each one's column in the first row, each one's value, and for each
+/// `kWordDiagonals` of them a word to a lane: a byte to a diagonal, with a bit for each slice that
+/// has an entry there. The values are finite, so zero may stand in for x where there is none.
+struct alignas(16) Tile {
+  static constexpr int kMostSlices = 8;
+  static constexpr int kWordDiagonals = 4;
+  /// A lane can hold one each.
+  static constexpr int kMostDiagonals = kLanes;
+  static constexpr int kWords = 4;
+
+  std::int32_t first_row = 0;
+  std::int32_t slices = 0;
+  std::int32_t diagonals = 0;
+};
+
 /// Thousands of rows whose sums stay in fast memory, while their entries go by in the order of
 /// their columns. A slot has one word: the number of its sum in the high half, and its offset.
 struct alignas(16) Sweep {

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <atomic>
 #include <bitset>
-#include <map>
 
 #include "runtime/parallel.hpp"
 
@@ -79,20 +79,19 @@ Pattern analyse(const Csr& matrix, const Limits& limits) {
 }
 
 std::int64_t Pattern::bytes() const {
-  return step_bits.bytes() + words.bytes() +
-         static_cast<std::int64_t>(slices.size() * sizeof(Slice) + sweeps.size() * sizeof(Sweep) +
-                                   splits.size() * sizeof(Split));
+  return slice_bytes.bytes() + step_bits.bytes() + words.bytes() +
+         static_cast<std::int64_t>(sweeps.size() * sizeof(Sweep) + splits.size() * sizeof(Split));
 }
 
 std::string Pattern::description() const {
   if (!sweeps.empty())
     return pieces > 0 ? fmt::format("column sweeps in {} pieces", sweeps[0].pieces)
                       : "column sweeps";
-  std::map<int, std::int64_t> steps_by_width;
+  std::array<std::int64_t, 5> steps_by_width{};
   for (const Slice& slice : slices) steps_by_width[slice.offset_bytes] += slice.steps;
   std::vector<std::string> kinds;
-  for (const auto& [width, count] : steps_by_width) {
-    if (10 * count < step_bits.size()) continue;
+  for (const int width : {0, 1, 2, 4}) {
+    if (10 * steps_by_width[width] <= step_bits.size()) continue;
     kinds.push_back(width == 0 ? "diagonals" : fmt::format("{}-bit slices", 8 * width));
   }
   const int side = side_of(cell);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,8 +28,15 @@ struct Limits {
   std::int64_t most_sweep_pieces = 1;
   /// Gathers from an x of this size are quick in any order.
   std::int64_t cached_bytes = 0;
+  /// From an x of this size they cost a request each, which only sweeps that are long or dense
+  /// save.
+  std::int64_t shared_cache_bytes = 0;
   /// Whether looking a value up costs less than loading it whole.
   bool reads_tables = false;
+  /// Whether it has a kernel for the tiles of a constant stencil.
+  bool reads_stencils = false;
+  /// Whether to forgo sweeps and tiles where they fit the matrix but would be slower than slices.
+  bool weighs_speed = false;
 };
 
 /// Pieces of long rows, or of sweeps, in a whole matrix.
@@ -40,11 +46,13 @@ inline constexpr std::int64_t kMostPieces = 1 << 13;
 struct Pattern {
   Cell cell = Cell::real;
   /// One of these two is empty.
-  std::vector<Slice> slices;
+  std::span<Slice> slices;
   std::vector<Sweep> sweeps;
   std::vector<Split> splits;
   /// Where each window of neighbouring rows ends among the slices, which mix rows only within one.
   std::vector<std::int64_t> window_ends;
+  /// The memory of `slices`.
+  Array slice_bytes{{DType::u8, {0}}};
   /// Of `Step`, as uint64.
   Array step_bits;
   /// uint32.
@@ -69,30 +77,8 @@ Pattern analyse(const Csr& matrix, const Limits& limits);
 
 Pattern cut_into_slices(const Csr& matrix, Cell cell, const Limits& limits);
 
-/// For a real matrix. Empty if its entries cannot be shared out evenly, or need much padding.
+/// For a real matrix. Empty if sweeps would not pay, or its entries cannot be shared out evenly, or
+/// need much padding.
 std::optional<Pattern> cut_into_sweeps(const Csr& matrix, const Limits& limits);
-
-/// Goes through the steps of a slice, knowing which entry of the matrix each lane is at.
-class SliceWalk {
- public:
-  /// `listed_rows` is read only if the slice has a list.
-  SliceWalk(const Csr& matrix, const Pattern& pattern, const Slice& slice,
-            const std::uint32_t* listed_rows);
-
-  /// For a block, the first of its top row.
-  std::array<std::int64_t, kLanes> entries{};
-  std::array<std::int64_t, kLanes> row_ends{};
-  /// From one row of a block to the next.
-  std::array<std::int64_t, kLanes> row_lengths{};
-
-  void advance(std::uint32_t lanes) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      entries[lane] += (lanes >> lane & 1) != 0 ? stride_ : 0;
-    }
-  }
-
- private:
-  std::int64_t stride_;
-};
 
 }  // namespace ferry::packed

@@ -4,9 +4,10 @@
 #include <atomic>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "runtime/parallel.hpp"
-#include "workloads/spmv/packed/pattern.hpp"
+#include "workloads/spmv/packed/slice_walk.hpp"
 
 namespace ferry::packed {
 namespace {
@@ -73,11 +74,27 @@ class Slicer {
             .rows = static_cast<std::uint8_t>(rows)};
   }
 
+  /// How many rows, of up to `most` from `top`, each have the columns of the one before plus one.
+  /// It answers 1 unless all those of the same length do, which it can test as one array.
+  [[nodiscard]] int count_alike(std::int64_t top, int most) const {
+    const std::int64_t length = length_of(top);
+    int rows = 1;
+    while (rows < most && length_of(top + rows) == length) ++rows;
+    const std::int32_t* columns = columns_ + starts_[top];
+    if (rows == 1 || (length > 0 && columns[length] - columns[0] != 1)) return 1;
+    std::int32_t differences = 0;
+    for (std::int64_t i = 0; i < (rows - 1) * length; ++i) {
+      differences |= (columns[i + length] - columns[i]) ^ 1;
+    }
+    return differences == 0 ? rows : 1;
+  }
+
   /// Merges the rows' diagonals, and gives up once they would be over a fifth padding.
   bool add_diagonals(std::int64_t top, int rows, std::int64_t entries) {
     if (pattern_.cell != Cell::real || entries == 0) return false;
     diagonals_.clear();
-    for (int lane = 0; lane < rows; ++lane) {
+    for (int lane = 0, alike = 0; lane < rows; lane += alike) {
+      alike = count_alike(top + lane, rows - lane);
       std::size_t at = 0;
       for (std::int64_t i = starts_[top + lane]; i < starts_[top + lane + 1]; ++i, ++at) {
         const std::int32_t column = columns_[i] - lane;
@@ -87,7 +104,7 @@ class Slicer {
           if (!is_inside || 4 * (std::ssize(diagonals_) + 1) * rows > 5 * entries) return false;
           diagonals_.insert(diagonals_.begin() + static_cast<std::ptrdiff_t>(at), {column, 0});
         }
-        diagonals_[at].lanes |= 1U << lane;
+        diagonals_[at].lanes |= ~0U >> (kLanes - alike) << lane;
       }
     }
     window_.slices.push_back(slice_at(top, rows, std::ssize(diagonals_)));
@@ -142,19 +159,25 @@ class Slicer {
   void add_indexed(Slice slice) {
     const std::size_t own_rows = slice.lists_rows ? slice.rows : 0;
     SliceWalk walk(matrix_, pattern_, slice, std::span(window_.listed_rows).last(own_rows).data());
+    window_.steps.resize(window_.steps.size() + slice.steps);
+    const std::span steps = std::span(window_.steps).last(slice.steps);
+    // Each lane is marked in its last step, and then in all before that.
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const std::int64_t count = std::min<std::int64_t>(slice.steps, walk.steps_left(lane));
+      if (count > 0) steps[count - 1].lanes |= 1U << lane;
+    }
+    for (int i = slice.steps - 1; i > 0; --i) steps[i - 1].lanes |= steps[i].lanes;
     std::int32_t widest = 0;
-    for (int step = 0; step < slice.steps; ++step) {
-      Step next{std::numeric_limits<std::int32_t>::max(), 0};
-      std::int32_t last_column = 0;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (walk.entries[lane] >= walk.row_ends[lane]) continue;
-        next.column = std::min(next.column, columns_[walk.entries[lane]]);
-        last_column = std::max(last_column, columns_[walk.entries[lane]]);
-        next.lanes |= 1U << lane;
-      }
-      widest = std::max(widest, last_column - next.column);
-      window_.steps.push_back(next);
-      walk.advance(next.lanes);
+    for (Step& step : steps) {
+      std::int32_t first = std::numeric_limits<std::int32_t>::max();
+      std::int32_t last = 0;
+      for_each_lane(step.lanes, [&](int lane) {
+        first = std::min(first, columns_[walk.entry(lane)]);
+        last = std::max(last, columns_[walk.entry(lane)]);
+      });
+      step.column = first;
+      widest = std::max(widest, last - first);
+      walk.advance(step.lanes);
     }
     slice.offset_bytes = widest < 1 << 8 && pattern_.cell == Cell::real ? 1
                          : widest < 1 << 16                             ? 2
@@ -180,10 +203,10 @@ void write_offsets(const Csr& matrix, const Pattern& pattern, const Slice& slice
   auto* offsets = reinterpret_cast<Offset*>(words + (slice.lists_rows ? slice.rows : 0));
   const std::int32_t* columns = matrix.columns().data();
   for (const Step step : pattern.steps().subspan(slice.first_step, slice.steps)) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const bool is_entry = (step.lanes >> lane & 1) != 0;
-      *offsets++ = static_cast<Offset>(is_entry ? columns[walk.entries[lane]] - step.column : 0);
-    }
+    read_lanes(step.lanes, offsets, [&](int lane) {
+      return static_cast<Offset>(columns[walk.entry(lane)] - step.column);
+    });
+    offsets += kLanes;
     walk.advance(step.lanes);
   }
 }
@@ -252,21 +275,6 @@ std::int64_t steps_per_piece(const Csr& matrix, int side, std::int64_t most_step
 
 }  // namespace
 
-SliceWalk::SliceWalk(const Csr& matrix, const Pattern& pattern, const Slice& slice,
-                     const std::uint32_t* listed_rows)
-    : stride_(side_of(pattern.cell) << slice.spread) {
-  const std::int64_t side = side_of(pattern.cell);
-  const std::int64_t* starts = matrix.row_starts().data();
-  const std::int64_t skipped = (slice.piece - slice.first_piece) * pattern.piece_steps * kLanes;
-  for (int lane = 0; lane < slice.rows << slice.spread; ++lane) {
-    const int index = lane >> slice.spread;
-    const std::int64_t row = slice.lists_rows ? listed_rows[index] : slice.first_row + index * side;
-    entries[lane] = starts[row] + (skipped + lane - (index << slice.spread)) * side;
-    row_ends[lane] = starts[row + 1];
-    row_lengths[lane] = starts[row + 1] - starts[row];
-  }
-}
-
 Pattern cut_into_slices(const Csr& matrix, Cell cell, const Limits& limits) {
   const int side = side_of(cell);
   const std::int64_t most_steps =
@@ -289,12 +297,13 @@ Pattern cut_into_slices(const Csr& matrix, Cell cell, const Limits& limits) {
                          last.pieces + window.pieces});
     pattern.window_ends.push_back(positions.back().slices);
   }
-  pattern.slices.resize(positions.back().slices);
+  pattern.slice_bytes = Array({DType::u8, {positions.back().slices * std::int64_t{sizeof(Slice)}}});
+  pattern.slices = std::span(pattern.slice_bytes.as<Slice>(), positions.back().slices);
   pattern.step_bits = Array({DType::u64, {positions.back().steps}});
   pattern.words = Array({DType::u32, {positions.back().words}});
   pattern.pieces = positions.back().pieces;
   parallel_pieces(std::ssize(windows), 1, [&](std::int64_t index, std::int64_t) {
-    write_window(matrix, windows[index], positions[index], pattern);
+    write_window(matrix, std::exchange(windows[index], {}), positions[index], pattern);
   });
   return pattern;
 }

@@ -4,10 +4,10 @@
 #include "workloads/spmv/packed/sweep_shares.hpp"
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <ranges>
-#include <utility>
 
 #include "runtime/parallel.hpp"
 
@@ -17,6 +17,21 @@ namespace {
 /// A word has 16 bits for a sum's number, and all ones mark padding.
 constexpr std::int64_t kMostSums = (1 << 16) - 1;
 constexpr std::int64_t kMostEntries = 1 << 22;
+
+/// These two have no branches that depend on the columns, which could not be foreseen.
+bool ascends(std::span<const std::int32_t> columns) {
+  std::int32_t signs = 0;
+  for (std::size_t i = 1; i < columns.size(); ++i) signs |= columns[i] - columns[i - 1];
+  return signs >= 0;
+}
+
+std::size_t count_under(std::span<const std::int32_t> sorted, std::int32_t limit) {
+  std::size_t first = 0;
+  for (std::size_t left = sorted.size(); left > 1; left -= left / 2) {
+    first += sorted[first + left / 2 - 1] < limit ? left / 2 : 0;
+  }
+  return first + (!sorted.empty() && sorted[first] < limit ? 1 : 0);
+}
 
 struct Bands {
   std::vector<std::int64_t> bounds;
@@ -54,22 +69,26 @@ class Cutter {
     const Bands bands = cut_evenly();
     if (bands.bounds.empty()) return {};
     std::vector<SweepShare> shares((bands.bounds.size() - 1) * pieces_);
+    std::atomic<bool> fits = true;
     parallel_pieces(std::ssize(bands.bounds) - 1, 1, [&](std::int64_t band, std::int64_t) {
       const std::int64_t top = bands.bounds[band];
       const std::int64_t end = bands.bounds[band + 1];
       const std::vector<std::int32_t> cuts = column_cuts(top, end);
+      const std::span own = std::span(shares).subspan(band * pieces_, pieces_);
       for (std::int64_t piece = 0; piece < pieces_; ++piece) {
-        shares[band * pieces_ + piece] = {{.first_row = static_cast<std::int32_t>(top),
-                                           .rows = static_cast<std::int32_t>(end - top),
-                                           .piece = static_cast<std::uint16_t>(piece),
-                                           .pieces = static_cast<std::uint16_t>(pieces_)},
-                                          cuts[piece],
-                                          cuts[piece + 1],
-                                          entries_in(top, end),
-                                          bands.entries_per_sum};
+        own[piece] = {{.first_row = static_cast<std::int32_t>(top),
+                       .rows = static_cast<std::int32_t>(end - top),
+                       .piece = static_cast<std::uint16_t>(piece),
+                       .pieces = static_cast<std::uint16_t>(pieces_)},
+                      cuts[piece],
+                      cuts[piece + 1],
+                      entries_in(top, end),
+                      bands.entries_per_sum};
       }
+      if (pieces_ > 1 && !divide_rows(own)) fits = false;
     });
-    return pieces_ == 1 || count_entries(shares) ? shares : std::vector<SweepShare>{};
+    if (!fits) shares.clear();
+    return shares;
   }
 
  private:
@@ -129,13 +148,13 @@ class Cutter {
 
   /// Where each piece of a band starts and the last ends, from a sample of its entries.
   [[nodiscard]] std::vector<std::int32_t> column_cuts(std::int64_t top, std::int64_t end) const {
-    constexpr std::int64_t kBuckets = 1 << 13;
+    constexpr std::int64_t kBuckets = 1 << 14;
     constexpr std::int64_t kSamplesPerPiece = 1 << 14;
     std::vector<std::int32_t> cuts(pieces_ + 1, static_cast<std::int32_t>(matrix_.cols()));
     cuts[0] = 0;
     if (pieces_ == 1) return cuts;
     const auto columns = matrix_.columns().subspan(matrix_.row_starts()[top], entries_in(top, end));
-    const std::int64_t width = divide_up(matrix_.cols(), kBuckets);
+    const auto bits = std::bit_width(static_cast<std::uint64_t>(matrix_.cols() / kBuckets));
     std::vector<std::int64_t> before(kBuckets + 1);
     // Short runs, at a step that no row length is likely to share.
     constexpr std::size_t kRun = 16;
@@ -144,39 +163,50 @@ class Cutter {
          first += step + first * 0x9e3779b1U / 128 % kRun) {
       for (const std::int32_t column :
            columns.subspan(first, std::min(kRun, columns.size() - first)))
-        ++before[column / width + 1];
+        ++before[(column >> bits) + 1];
     }
     std::partial_sum(before.begin(), before.end(), before.begin());
     for (std::int64_t piece = 1; piece < pieces_; ++piece) {
       const auto bucket =
           std::ranges::lower_bound(before, before.back() * piece / pieces_) - before.begin();
-      cuts[piece] = static_cast<std::int32_t>(std::min(matrix_.cols(), bucket * width));
+      cuts[piece] =
+          static_cast<std::int32_t>(std::min(matrix_.cols(), std::int64_t{bucket} << bits));
     }
     return cuts;
   }
 
-  /// Replaces each share's count, its band's, by its own. False if a row is unsorted or they are
-  /// uneven.
-  bool count_entries(std::vector<SweepShare>& shares) const {
-    std::atomic<bool> fits = true;
-    parallel_pieces(std::ssize(shares), 1, [&](std::int64_t index, std::int64_t) {
-      SweepShare& share = shares[index];
-      const auto starts = matrix_.row_starts().subspan(share.sweep.first_row);
-      const std::int32_t* columns = matrix_.columns().data();
-      for (std::int64_t row = share.sweep.piece; row < share.sweep.rows; row += pieces_) {
-        if (!std::is_sorted(columns + starts[row], columns + starts[row + 1])) fits = false;
+  /// Gives each piece of a band its part of every row, and its own count in place of the band's.
+  /// False if a row is unsorted or the pieces are uneven.
+  [[nodiscard]] bool divide_rows(std::span<SweepShare> band) const {
+    const std::int64_t rows = band[0].sweep.rows;
+    const auto starts = matrix_.row_starts().subspan(band[0].sweep.first_row);
+    const std::int32_t* columns = matrix_.columns().data() + starts[0];
+    const Array cuts({DType::u32, {pieces_ + 1, rows}});
+    auto* cut = cuts.as<std::uint32_t>();
+    std::atomic<bool> are_sorted = true;
+    const std::int64_t grain = grain_for(rows << 16, band[0].entries + rows);
+    parallel_pieces(rows, grain, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t row = first; row < last; ++row) {
+        const std::span own(columns + (starts[row] - starts[0]), starts[row + 1] - starts[row]);
+        if (!ascends(own)) are_sorted = false;
+        for (std::int64_t piece = 0; piece <= pieces_; ++piece) {
+          const std::size_t before = piece == 0 ? 0
+                                     : piece == pieces_
+                                         ? own.size()
+                                         : count_under(own, band[piece].first_column);
+          cut[piece * rows + row] = static_cast<std::uint32_t>(starts[row] - starts[0] + before);
+        }
       }
     });
-    if (!fits) return false;
-    parallel_pieces(std::ssize(shares), 1, [&](std::int64_t index, std::int64_t) {
-      SweepShare& share = shares[index];
-      const std::int64_t most = most_of(std::exchange(share.entries, 0));
-      for (std::int32_t row = 0; row < share.sweep.rows; ++row) {
-        share.entries += std::ssize(share.columns_of(matrix_, row));
-      }
-      if (share.entries > most) fits = false;
-    });
-    return fits;
+    for (SweepShare& share : band) {
+      share.row_parts = Array(cuts, cuts.slice(0, share.sweep.piece, 2));
+      const std::uint32_t* firsts = share.row_parts.as<std::uint32_t>();
+      const std::int64_t most = most_of(share.entries);
+      share.entries = std::transform_reduce(firsts + rows, firsts + 2 * rows, firsts,
+                                            std::int64_t{0}, std::plus(), std::minus());
+      if (share.entries > most) return false;
+    }
+    return are_sorted;
   }
 
   const Csr& matrix_;
@@ -189,20 +219,6 @@ class Cutter {
 
 }  // namespace
 
-std::span<const std::int32_t> SweepShare::columns_of(const Csr& matrix, std::int32_t row) const {
-  const auto starts = matrix.row_starts().subspan(sweep.first_row + row);
-  const auto all = matrix.columns().subspan(starts[0], starts[1] - starts[0]);
-  const auto start_of = [&](std::int32_t column) {
-    // Counting is quicker than a search whose branches cannot be foreseen.
-    return all.size() > 64
-               ? std::ranges::lower_bound(all, column)
-               : all.begin() +
-                     std::ranges::count_if(all, [=](std::int32_t each) { return each < column; });
-  };
-  return {sweep.piece == 0 ? all.begin() : start_of(first_column),
-          sweep.piece + 1 == sweep.pieces ? all.end() : start_of(last_column)};
-}
-
 std::int64_t count_sweep_pieces(const Csr& matrix, const Limits& limits) {
   // Pieces cost more than their traffic, in padding and in waiting for the last.
   constexpr double kWorthwhile = 0.65;
@@ -212,6 +228,14 @@ std::int64_t count_sweep_pieces(const Csr& matrix, const Limits& limits) {
   const std::int64_t best = std::ranges::min(
       std::views::iota(std::int64_t{1}, limits.most_sweep_pieces + 1), {}, traffic);
   return traffic(best) < kWorthwhile * traffic(1) ? best : 1;
+}
+
+bool sweeps_pay(const Csr& matrix, const Limits& limits, std::int64_t pieces) {
+  const std::int64_t x_bytes = matrix.cols() * size_of(matrix.dtype());
+  if (x_bytes > limits.shared_cache_bytes) return true;
+  // The limits are where the measured times cross on an H200.
+  const std::int64_t entries = matrix.entries();
+  return entries >= 8'000'000 || (entries >= 900'000 && 4 * entries * pieces >= 5 * x_bytes);
 }
 
 std::vector<SweepShare> share_out_sweeps(const Csr& matrix, const Limits& limits,

@@ -5,125 +5,143 @@
 #include <oneapi/tbb/enumerable_thread_specific.h>
 
 #include <atomic>
-#include <bit>
-#include <numeric>
 
 #include "runtime/parallel.hpp"
-#include "workloads/spmv/packed/sweep_shares.hpp"
+#include "workloads/spmv/packed/column_sort.hpp"
 
 namespace ferry::packed {
 namespace {
 
-constexpr int kOffsetBits = 16;
-
-struct Entry {
-  std::int32_t column;
-  std::uint32_t source;
-  std::uint32_t sum;
-};
-
-/// Room for some padding, and for the last rounds, which are nearly empty.
-std::int64_t most_slots(std::int64_t entries, const Limits& limits) {
+/// Room for some padding, and for the last rounds, which are nearly empty. A short sweep may still
+/// need a round for each entry of one sum.
+std::int64_t most_slots(const SweepShare& share, const Limits& limits) {
   const std::int64_t round_slots = std::max<std::int64_t>(1, limits.round_steps) * kLanes;
-  return round_up(entries + entries / 8, round_slots) + 8 * round_slots;
+  const std::int64_t rounds = divide_up(share.entries + share.entries / 8, round_slots);
+  const std::int64_t longest_sum = std::min(share.entries, share.entries_per_sum);
+  return (8 + std::max(rounds, limits.round_steps > 0 ? 2 * longest_sum : 0)) * round_slots;
 }
 
 /// Arranges one sweep after another, in memory that it keeps.
 class Sweeper {
  public:
-  /// These are counted from the sweep's own start.
-  Sweep sweep;
-  std::vector<Split> splits;
-  std::vector<Step> steps;
-  std::vector<std::uint32_t> words;
-  std::vector<std::uint32_t> sources;
+  ColumnSort sorted;
 
   /// False if the entries need too much padding.
   bool arrange(const Csr& matrix, const Limits& limits, const SweepShare& share) {
-    sweep = share.sweep;
-    sort_by_column(matrix, share);
-    if (bucket_bits_ > kOffsetBits) return false;
-    words.assign(most_slots(std::ssize(sorted_), limits), Sweep::kPadding);
-    sources.resize(words.size());
-    const std::size_t round_slots =
-        limits.round_steps > 0 ? limits.round_steps * kLanes : words.size();
-    steps.assign(words.size() / kLanes, {});
-    std::vector<std::size_t> filled(words.size() / round_slots);
-    std::vector<std::uint32_t> first_free_round(sweep.sums);
-    std::size_t first_open = 0;
-    std::size_t slots = 0;
-    for (const Entry entry : sorted_) {
-      std::size_t round = std::max<std::size_t>(first_open, first_free_round[entry.sum]);
-      std::size_t slot = 0;
-      for (;; ++round) {
-        if (round >= filled.size()) return false;
-        slot = round * round_slots + filled[round];
-        // An entry too far from its step's column starts the next step.
-        if (slot % kLanes != 0 &&
-            (entry.column - steps[slot / kLanes].column) >> kOffsetBits != 0) {
-          filled[round] += kLanes - slot % kLanes;
-          slot += kLanes - slot % kLanes;
-        }
-        if (filled[round] < round_slots) break;
-        if (round == first_open) ++first_open;
-      }
-      ++filled[round];
-      if (limits.round_steps > 0) first_free_round[entry.sum] = round + 1;
-      Step& step = steps[slot / kLanes];
-      if (slot % kLanes == 0)
-        step.column = share.first_column +
-                      ((entry.column - share.first_column) >> bucket_bits_ << bucket_bits_);
-      step.lanes |= 1U << slot % kLanes;
-      words[slot] = entry.sum << kOffsetBits | (entry.column - step.column);
-      sources[slot] = entry.source;
-      slots = std::max(slots, slot + 1);
+    const std::int64_t room = most_slots(share, limits);
+    if (memory_.data == nullptr || memory_.size() < share.entries + room) {
+      memory_ = Array({DType::u64, {2 * room}});
     }
-    sweep.steps = static_cast<std::int32_t>((slots + kLanes - 1) / kLanes);
-    return true;
+    slots_ = memory_.as<Slot>() + share.entries;
+    if (!sorted.sort(matrix, share, memory_.as<Slot>())) return false;
+    return limits.round_steps > 0 ? fill_rounds<true>(share, room, limits.round_steps * kLanes)
+                                  : fill_rounds<false>(share, room, room);
+  }
+
+  [[nodiscard]] std::int32_t steps() const { return step_count_; }
+
+  void write(const Pattern& pattern, std::int64_t first_step) const {
+    const std::int64_t first_slot = first_step * kLanes;
+    std::uint32_t* words = pattern.words.as<std::uint32_t>() + first_slot;
+    std::uint32_t* sources = pattern.sources.as<std::uint32_t>() + first_slot;
+    for (std::int64_t slot = 0; slot < std::int64_t{step_count_} * kLanes; ++slot) {
+      words[slot] = slots_[slot].word;
+      sources[slot] = slots_[slot].source;
+    }
+    std::copy_n(steps_.begin(), step_count_, pattern.steps().begin() + first_step);
   }
 
  private:
-  /// A counting sort into buckets of a few entries, which is order enough for the caches.
-  void sort_by_column(const Csr& matrix, const SweepShare& share) {
-    const auto cols = static_cast<std::uint64_t>(share.last_column - share.first_column);
-    bucket_bits_ = static_cast<int>(
-        std::bit_width(cols / std::clamp<std::int64_t>(share.entries / 8, 1 << 10, 1 << 16)));
-    const auto bucket_of = [first = share.first_column, bits = bucket_bits_](std::int32_t column) {
-      return (column - first) >> bits;
-    };
-    std::vector<std::uint32_t> next((cols >> bucket_bits_) + 2);
-    rows_.clear();
-    for (std::int32_t row = 0; row < sweep.rows; ++row) {
-      for (const std::int32_t column : rows_.emplace_back(share.columns_of(matrix, row)))
-        ++next[bucket_of(column) + 1];
-    }
-    std::partial_sum(next.begin(), next.end(), next.begin());
+  /// How far a round is filled. `column` is that of its step in progress.
+  struct Round {
+    std::uint32_t next_slot;
+    std::uint32_t column;
+  };
 
-    sorted_.resize(share.entries);
-    splits.clear();
-    sweep.sums = sweep.rows;
-    const std::int32_t* first_entry =
-        matrix.columns().data() + matrix.row_starts()[sweep.first_row];
-    for (std::uint32_t row = 0; row < rows_.size(); ++row) {
-      const std::int64_t length = std::ssize(rows_[row]);
-      const auto further = static_cast<std::uint32_t>(
-          length > share.entries_per_sum ? (length - 1) / share.entries_per_sum : 0);
-      for (std::uint32_t turn = 0; const std::int32_t& column : rows_[row]) {
-        sorted_[next[bucket_of(column)]++] = {column,
-                                              static_cast<std::uint32_t>(&column - first_entry),
-                                              turn == 0 ? row : sweep.sums + turn - 1};
-        turn = turn == further ? 0 : turn + 1;
+  /// Puts each entry in the first round that has room and, if `kOnceEach`, lacks its sum.
+  template <bool kOnceEach>
+  bool fill_rounds(const SweepShare& share, std::int64_t room, std::int64_t round_slots) {
+    round_slots_ = static_cast<std::uint32_t>(round_slots);
+    first_column_ = share.first_column;
+    first_open_ = 0;
+    steps_.assign(room / kLanes, {});
+    // One more stands for "none is left".
+    rounds_.resize(room / round_slots + 1);
+    for (std::uint32_t i = 0; i < rounds_.size(); ++i) rounds_[i] = {i * round_slots_, 0};
+    first_free_round_.assign(sorted.sweep.sums, 0);
+    Round* rounds = rounds_.data();
+    std::uint32_t* first_free = first_free_round_.data();
+    Slot* slots = slots_;
+    std::uint32_t first_open = 0;
+    const Slot* next = memory_.as<Slot>();
+    for (std::uint32_t segment = 0; segment < sorted.segments(); ++segment) {
+      for (const Slot* end = memory_.as<Slot>() + sorted.end_of_segment(segment); next != end;
+           ++next) {
+        const Slot entry = *next;
+        const std::uint32_t column = segment << kOffsetBits | (entry.word & kOffsetMask);
+        const std::uint32_t sum = entry.word >> kOffsetBits;
+        std::uint32_t round = kOnceEach ? std::max(first_open, first_free[sum]) : 0;
+        if (rounds[round].next_slot % kLanes == 0 || column - rounds[round].column > kOffsetMask)
+            [[unlikely]] {
+          round = find_step(round, column);
+          if (round + 1 == rounds_.size()) return false;
+          first_open = first_open_;
+        }
+        if (kOnceEach) first_free[sum] = round + 1;
+        slots[rounds[round].next_slot++] = {sum << kOffsetBits | (column - rounds[round].column),
+                                            entry.source};
       }
-      if (further == 0) continue;
-      splits.push_back({static_cast<std::uint16_t>(row), static_cast<std::uint16_t>(sweep.sums),
-                        static_cast<std::uint16_t>(further)});
-      sweep.sums += static_cast<std::int32_t>(further);
+    }
+    pad_rounds();
+    return true;
+  }
+
+  /// The first round from this one on whose step takes `column`. It starts a step if it must.
+  [[gnu::noinline]] std::uint32_t find_step(std::uint32_t round, std::uint32_t column) {
+    for (; round + 1 < rounds_.size(); ++round) {
+      Round& own = rounds_[round];
+      if (own.next_slot % kLanes != 0 && column - own.column <= kOffsetMask) break;
+      pad(own, static_cast<std::uint32_t>(round_up(own.next_slot, kLanes)));
+      if (own.next_slot < (round + 1) * round_slots_) {
+        own.column = column >> sorted.bucket_bits << sorted.bucket_bits;
+        steps_[own.next_slot / kLanes] = {first_column_ + static_cast<std::int32_t>(own.column),
+                                          ~0U};
+        break;
+      }
+      if (round == first_open_) ++first_open_;
+    }
+    return round;
+  }
+
+  void pad(Round& round, std::uint32_t end) {
+    for (; round.next_slot < end; ++round.next_slot) {
+      slots_[round.next_slot] = {Sweep::kPadding, 0};
+      steps_[round.next_slot / kLanes].lanes &= ~(1U << round.next_slot % kLanes);
     }
   }
 
-  std::vector<std::span<const std::int32_t>> rows_;
-  std::vector<Entry> sorted_;
-  int bucket_bits_ = 0;
+  /// The sweep ends with the last step that has an entry.
+  void pad_rounds() {
+    std::uint32_t end = 0;
+    for (std::uint32_t i = 0; i < rounds_.size(); ++i) {
+      if (rounds_[i].next_slot > i * round_slots_) end = round_up(rounds_[i].next_slot, kLanes);
+    }
+    for (std::uint32_t i = 0; i < rounds_.size(); ++i) {
+      pad(rounds_[i], std::min(end, (i + 1) * round_slots_));
+    }
+    step_count_ = static_cast<std::int32_t>(end / kLanes);
+  }
+
+  /// The sorted entries, and then `slots_`.
+  Array memory_;
+  Slot* slots_ = nullptr;
+  std::int32_t step_count_ = 0;
+  std::vector<Step> steps_;
+  std::vector<Round> rounds_;
+  std::vector<std::uint32_t> first_free_round_;
+  std::uint32_t round_slots_ = 0;
+  std::uint32_t first_open_ = 0;
+  std::int32_t first_column_ = 0;
 };
 
 std::optional<Pattern> arrange_all(const Csr& matrix, const Limits& limits, std::int64_t pieces) {
@@ -132,7 +150,7 @@ std::optional<Pattern> arrange_all(const Csr& matrix, const Limits& limits, std:
   const std::int64_t count = std::ssize(shares);
   // Sweeps take their room as they finish, so what is left over is never touched.
   std::int64_t room = 0;
-  for (const SweepShare& share : shares) room += most_slots(share.entries, limits);
+  for (const SweepShare& share : shares) room += most_slots(share, limits);
   Pattern pattern;
   pattern.pieces = pieces > 1 ? count : 0;
   pattern.sweeps.resize(count);
@@ -149,14 +167,11 @@ std::optional<Pattern> arrange_all(const Csr& matrix, const Limits& limits, std:
       fits = false;
       return;
     }
-    const std::int64_t first = steps.fetch_add(own.sweep.steps);
-    const std::int64_t slots = std::int64_t{own.sweep.steps} * kLanes;
-    std::copy_n(own.steps.begin(), own.sweep.steps, pattern.steps().begin() + first);
-    std::copy_n(own.words.begin(), slots, pattern.words.as<std::uint32_t>() + first * kLanes);
-    std::copy_n(own.sources.begin(), slots, pattern.sources.as<std::uint32_t>() + first * kLanes);
-    own.sweep.first_step = static_cast<std::uint32_t>(first);
-    pattern.sweeps[i] = own.sweep;
-    splits[i] = own.splits;
+    Sweep& sweep = pattern.sweeps[i] = own.sorted.sweep;
+    sweep.steps = own.steps();
+    sweep.first_step = static_cast<std::uint32_t>(steps.fetch_add(sweep.steps));
+    own.write(pattern, sweep.first_step);
+    splits[i] = own.sorted.splits;
   });
   if (!fits) return {};
 
@@ -174,6 +189,7 @@ std::optional<Pattern> arrange_all(const Csr& matrix, const Limits& limits, std:
 
 std::optional<Pattern> cut_into_sweeps(const Csr& matrix, const Limits& limits) {
   const std::int64_t pieces = count_sweep_pieces(matrix, limits);
+  if (limits.weighs_speed && !sweeps_pay(matrix, limits, pieces)) return {};
   std::optional<Pattern> pattern = arrange_all(matrix, limits, pieces);
   if (!pattern && pieces > 1) pattern = arrange_all(matrix, limits, 1);
   return pattern;
