@@ -182,8 +182,8 @@ void add_mixed_packings(CaseList& list, DType dtype) {
     add(fmt::format("blocks-of-{}", side), dtype,
         [=](DType type, Random& random) { return with_blocks(near(type, random), side, random); });
   }
-  add("scattered", dtype, rows(4000, 12, 300'007));
-  add("wide", dtype, rows(500, 200, 60'013));
+  add("scattered", dtype, rows(9000, 15, 300'007));
+  add("wide", dtype, rows(500, 300, 60'013));
 }
 
 }  // namespace
