@@ -64,13 +64,14 @@ sanitize: setup-tests
 	cmake --build --preset sanitize
 	ctest --preset sanitize
 
-# ThreadSanitizer cannot see inside the system's oneTBB. On one core that has no workers, and a copy
-# away from libtbbmalloc uses malloc. docs/testing.md has a run with workers.
+# ThreadSanitizer cannot see inside the system's oneTBB. So that gets no workers, and a copy away
+# from libtbbmalloc uses malloc. docs/testing.md has a run with workers.
 races: setup-tests
 	cmake --preset races
 	cmake --build --preset races
 	cp $$(pkgconf --variable=libdir tbb)/libtbb.so.12 build-races/tests
-	LD_LIBRARY_PATH=build-races/tests taskset 1 build-races/bin/ferry-tests --gtest_filter='*Threads*.*'
+	LD_LIBRARY_PATH=build-races/tests FERRY_TEST_NO_WORKERS=1 \
+	  build-races/bin/ferry-tests --gtest_filter='*Threads*.*'
 
 FUZZ_SECONDS = 600
 FUZZ_TARGETS = *

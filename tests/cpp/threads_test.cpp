@@ -11,6 +11,14 @@ namespace {
 
 FERRY_ON_ALL_DEVICES(Threads);
 
+/// Leaves oneTBB without workers, for a sanitizer that cannot see how they are handed their tasks.
+class Workers : public testing::Environment {
+  void SetUp() override {
+    if (std::getenv("FERRY_TEST_NO_WORKERS") != nullptr) set_threads(1);
+  }
+};
+[[maybe_unused]] const auto* const kWorkers = testing::AddGlobalTestEnvironment(new Workers);
+
 using Work = std::function<Array(const Queue&, std::uint64_t seed)>;
 
 /// The threads come first, so that they meet in whatever is built on first use. They share two
