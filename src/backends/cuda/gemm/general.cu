@@ -201,7 +201,8 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
            stream.gpu().multiprocessors;
   };
   // The limits are where the tiles' measured times cross on an H200.
-  const bool skinny = product.m <= 16;
+  const bool is_little = tiles_per_multiprocessor(16) <= 1 && product.n * product.k <= 1 << 22;
+  const bool skinny = product.m <= 16 && !(is_little && on_tensor_cores);
   const bool shallow = product.k <= 64;
   const auto use = [&]<class Kernel>(Kernel) {
     launch_filling<Kernel>(stream, product, after_split);
@@ -210,9 +211,12 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
     // With so few terms, widening them costs more than the tensor cores save.
     if (skinny && shallow && product.n > 32)
       return use(Choice<FmaCore<T, 16, 64, 16, 4, 4>, 2, 16>{});
-    if (product.k <= 16 && tiles_per_multiprocessor(64) >= 0.8 &&
-        std::min(product.m, product.n) > 32)
-      return use(Choice<FmaCore<T, 64, 64, 8, 8, 4>, 2, 8>{});
+    if (!skinny && tiles_per_multiprocessor(64) >= 0.8) {
+      if (product.k <= 32 && product.n <= 32)
+        return use(Choice<FmaCore<T, 64, 32, 8, 8, 4>, 3, 8>{});
+      if (product.k <= 16 && product.m > 32)
+        return use(Choice<FmaCore<T, 64, 64, 8, 8, 4>, 2, 8>{});
+    }
   }
   if constexpr (std::floating_point<T>) {
     if (on_tensor_cores || sizeof(T) == 8) {
@@ -221,7 +225,7 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
         if (skinny && shallow && product.n > 32)
           return use(Choice<TensorCore<T, 16, 64, 16, 16, 32>, 2, 12>{});
       }
-      if (skinny && (shallow || product.k > 2048 || tiles_per_multiprocessor(16) > 1)) {
+      if (skinny) {
         if (product.n <= 16 || shallow)
           return use(Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>{});
         return use(Choice<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>{});

@@ -82,10 +82,12 @@ std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers
          can_follow(layers[last], layers[last + 1])) {
     ++last;
   }
-  // A lone, narrow layer only moves data, which GEMM does better where the rows are not aligned.
-  const bool moves_unaligned_rows =
-      last == first && layers[first].inputs() < kStepDepth && layers[first].inputs() % 4 != 0;
-  return moves_unaligned_rows ? 0 : last + 1 - first;
+  // A lone, narrow layer only moves data. GEMM does that better, unless the rows are aligned and
+  // fill most of a tile.
+  const std::int64_t inputs = layers[first].inputs();
+  const bool is_narrow = std::max(inputs, layers[first].outputs()) <= kStepDepth / 2 ||
+                         (inputs < kStepDepth && inputs % 4 != 0);
+  return last == first && is_narrow ? 0 : last + 1 - first;
 }
 
 FusedLayers::FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers,
