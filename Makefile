@@ -50,9 +50,10 @@ test-opencl: setup-tests
 	  POCL_MAX_WORK_GROUP_SIZE=$${run%%,*} FERRY_POSE=$${run#*,} POCL_WORK_GROUP_SPECIALIZATION=0 \
 	  LD_PRELOAD=$(CURDIR)/build/test-backends/posing-opencl.so \
 	  build/bin/ferry-tests --gtest_brief=1 --gtest_filter='*/opencl' || exit; done
-	for cases in '--size small' '--case scattered-float64' '--case wide-float32'; do \
+	for cases in '--size small' 'spmv --size medium --variant packed' \
+	  '--case 2160x3840 --variant auto' '--case 256-256-5@1025-float32'; do \
 	  oclgrind --data-races --uniform-writes --check-api --compute-units 16 --local-mem-size 49152 \
-	  --log build/oclgrind.log build/bin/ferry check --device opencl $$cases || exit; \
+	  --log build/oclgrind.log build/bin/ferry check --device opencl --timeout 900 $$cases || exit; \
 	  ! grep . build/oclgrind.log || exit; done
 
 format: setup-lint
