@@ -48,7 +48,7 @@ class Slicer {
         entries += length_of(top + i);
       }
       // Diagonals have no gathers to wait for, so they may be longer.
-      if (longest <= 4 * most_steps_ && add_diagonals(top, rows, entries)) continue;
+      if (longest <= 2 * most_steps_ && add_diagonals(top, rows, entries)) continue;
       // A list of rows costs about as much as half an entry each.
       if (longest <= most_steps_ && longest * rows <= entries + entries / 16 + rows / 2) {
         add_indexed(slice_at(top, rows, longest));
@@ -277,9 +277,10 @@ std::int64_t steps_per_piece(const Csr& matrix, int side, std::int64_t most_step
 
 Pattern cut_into_slices(const Csr& matrix, Cell cell, const Limits& limits) {
   const int side = side_of(cell);
-  const std::int64_t most_steps =
-      std::clamp(matrix.entries() / (limits.slices_at_once * side * side * kLanes),
-                 limits.fewest_steps, limits.most_steps);
+  // A slice of blocks takes longer, so it needs more of them to end evenly.
+  const std::int64_t slices = limits.slices_at_once * side;
+  const std::int64_t most_steps = std::clamp(matrix.entries() / (slices * side * side * kLanes),
+                                             limits.fewest_steps, limits.most_steps);
   Pattern pattern;
   pattern.cell = cell;
   pattern.piece_steps = steps_per_piece(matrix, side, most_steps);
