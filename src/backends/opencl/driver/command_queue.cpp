@@ -91,6 +91,9 @@ class CommandQueue : public Stream {
     last_breakdown = std::move(timing.parts);
     if (timing.first() == nullptr) return 0;
     return call_driver(context_.name, [&] {
+      // On a busy host, NVIDIA's driver may finish a queue before its events have their times.
+      timing.first.wait();
+      timing.last.wait();
       return 1e-9 *
              static_cast<double>(timing.last.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
                                  timing.first.getProfilingInfo<CL_PROFILING_COMMAND_START>());
