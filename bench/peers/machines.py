@@ -37,6 +37,8 @@ class Machine:
     """Cases that move less than this are said to fit the cache."""
     pause_seconds = 0.25
     """Lets the threads of the library before this one stop spinning."""
+    plan_tries = 3
+    """The first may wait many times as long for fresh pages, on a virtual machine."""
 
     def __init__(self, native_folder: Path) -> None:
         self.native = ctypes.CDLL(str(native_folder / f"libpeers-{self.device}.so"))
@@ -128,6 +130,7 @@ class Gpu(Machine):
     device = "cuda"
     pause_seconds = 0.05
     """Lets the clock recover from the power that the last call drew."""
+    plan_tries = 1
 
     def __init__(self, native_folder: Path) -> None:
         import torch

@@ -87,18 +87,23 @@ def peers(machine: Machine, matrix: Any, x: Any, y: Any) -> dict[str, Call]:
     return found
 
 
-def timed(call: Call) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
+def time_plan(machine: Machine, matrix: Any, device: str) -> tuple[float, Any]:
+    """Return the best time of some tries, and a plan."""
+    times, planned = [], None
+    for _ in range(machine.plan_tries):
+        del planned
+        start = time.perf_counter()
+        planned = ferry.SparseMatrix(matrix, device)
+        times.append(time.perf_counter() - start)
+    return min(times), planned
 
 
 def build(machine: Machine, make: matrices.Maker, dtype: str, name: str) -> Case:
     matrix = make(lambda count: machine.get(machine.random((count,), dtype)), dtype)
     x, y = machine.random(matrix.shape[1:], dtype), machine.empty(matrix.shape[:1], dtype)
     # The reference device plans nothing, which leaves checking and copying SciPy's arrays.
-    copy_seconds = timed(partial(ferry.SparseMatrix, matrix, "reference"))[0]
-    plan_seconds, planned = timed(partial(ferry.SparseMatrix, matrix, machine.device))
+    copy_seconds = time_plan(machine, matrix, "reference")[0]
+    plan_seconds, planned = time_plan(machine, matrix, machine.device)
     exact = matrix @ machine.get(x).astype(np.float64)
     return Case(
         name,

@@ -180,6 +180,18 @@ TEST_P(SpmvFormats, LargeStencilsKeepEveryValue) {
   EXPECT_TRUE(passes(multiply_and_verify(queue(), SparseMatrix(queue(), layered), layered, x)));
 }
 
+TEST_P(SpmvFormats, LongResultsMayStartAnywhere) {
+  if (!packs(queue()) || !is_fast()) GTEST_SKIP() << "this device does not pack, or is too slow";
+  static const Csr csr = banded(1'100'003, DType::f64, {-1, 0});
+  const SparseMatrix matrix(queue(), csr);
+  const Array x = generate::random({csr.dtype(), {csr.cols()}}, 6);
+  const Array aligned = matrix.multiply(queue(), x);
+  EXPECT_TRUE(passes(verify_spmv(csr, x, aligned)));
+  const Guarded shifted(queue(), aligned.spec(), {.offset = 1});
+  matrix.multiply(queue(), x, shifted);
+  EXPECT_TRUE(same_bits(shifted.checked(), aligned));
+}
+
 TEST_P(SpmvFormats, WideMatricesAreSweptInPieces) {
   if (!packs(queue()) || !is_fast()) GTEST_SKIP() << "this device does not pack, or is too slow";
   static const Csr csr = wide(4001);

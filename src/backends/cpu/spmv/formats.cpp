@@ -46,6 +46,9 @@ class PackedPlan : public backend::PackedPlan {
     });
     const std::int64_t width = width_of(pattern_.cell);
     const std::int64_t per_side = pattern_.pieces * width;
+    // A smaller y would still be in the cache for whoever reads it next.
+    const bool bypasses_caches =
+        call.beta == 0 && pattern_.slices.size() * kLanes * sizeof(T) > 8 << 20;
     std::vector<T> piece_sums(call.sides * per_side);
     parallel_pieces(std::ssize(tasks_), 1, [&](std::int64_t index, std::int64_t) {
       // A few slices at a time stay in the cache for all the right-hand sides.
@@ -54,7 +57,7 @@ class PackedPlan : public backend::PackedPlan {
         const auto slices = rest.first(std::min(at_once, rest.size()));
         for (std::int64_t side = 0; side < call.sides; ++side) {
           multiply_slices(SliceTask<T>{pattern_, values_, slices, Vectors<T>(call, side),
-                                       piece_sums.data() + side * per_side});
+                                       piece_sums.data() + side * per_side, bypasses_caches});
         }
         rest = rest.subspan(slices.size());
       }

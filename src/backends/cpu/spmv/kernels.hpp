@@ -41,6 +41,8 @@ struct SliceTask {
   Vectors<T> vectors;
   /// Where the pieces of long rows leave their sums, in place of y.
   T* piece_sums;
+  /// Whether y is written straight to memory, which spares reading its lines first.
+  bool bypasses_caches;
 };
 
 void multiply_slices(const SliceTask<float>& task);

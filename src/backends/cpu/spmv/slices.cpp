@@ -6,6 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/spmv/slices.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -59,6 +60,18 @@ HWY_INLINE hn::Vec<Tag<T>> load_factors(const T* x, const std::uint32_t* words, 
       factors[lane] = x[std::int64_t{offset} * kNumbers];
     }
     return hn::Load(Tag<T>{}, factors);
+  }
+}
+
+/// Stores past the caches, in parts of 16 bytes, since few arrays are aligned to more.
+template <class T>
+HWY_INLINE void stream(hn::Vec<Tag<T>> vector, T* to) {
+  const hn::CappedTag<T, 16 / sizeof(T)> part;
+  HWY_ALIGN T lanes[hn::MaxLanes(Tag<T>{})];
+  hn::Store(vector, Tag<T>{}, lanes);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < std::size(lanes); i += hn::MaxLanes(part)) {
+    hn::Stream(hn::Load(part, lanes + i), part, to + i);
   }
 }
 
@@ -134,10 +147,17 @@ HWY_NOINLINE void multiply_slice(const SliceTask<T>& task, const Slice& slice, c
     T* y = vectors.y + slice.first_row;
     const auto alpha = hn::Set(tag, vectors.alpha);
     const T beta = vectors.beta;
+    const bool bypasses_caches =
+        task.bypasses_caches && reinterpret_cast<std::uintptr_t>(y) % 16 == 0;
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v, y += kStride) {
       const auto old = beta == 0 ? hn::Zero(tag) : hn::Mul(hn::Set(tag, beta), hn::LoadU(tag, y));
-      hn::StoreU(hn::MulAdd(alpha, sums[v], old), tag, y);
+      const auto result = hn::MulAdd(alpha, sums[v], old);
+      if (bypasses_caches) {
+        stream(result, y);
+      } else {
+        hn::StoreU(result, tag, y);
+      }
     }
     return;
   }
@@ -165,6 +185,7 @@ void multiply_each(const SliceTask<T>& task) {
 template <class T>
 void multiply_all(const SliceTask<T>& task) {
   with_cell(task.pattern.cell, [&]<Cell kCell>() { multiply_each<kCell>(task); });
+  if (task.bypasses_caches) hwy::FlushStream();
 }
 
 void multiply_floats(const SliceTask<float>& task) { multiply_all(task); }
