@@ -53,7 +53,7 @@ test-opencl: setup-tests
 	for cases in '--size small' 'spmv --size medium --variant packed' \
 	  '--case 2160x3840 --variant auto' '--case 256-256-5@1025-float32'; do \
 	  oclgrind --data-races --uniform-writes --check-api --compute-units 16 --local-mem-size 49152 \
-	  --log build/oclgrind.log build/bin/ferry check --device opencl --timeout 900 $$cases || exit; \
+	  --log build/oclgrind.log build/bin/ferry check --device opencl --threads 1 --timeout 900 $$cases || exit; \
 	  ! grep . build/oclgrind.log || exit; done
 
 format: setup-lint

@@ -189,6 +189,7 @@ def test_oclgrind_finds_no_race_and_no_stray_access(cli):
     """It also runs the kernels for GPUs, which PoCL does not."""
     simulator = ["oclgrind", "--data-races", "--uniform-writes", "--check-api"]
     simulator += ["--max-wgsize", "32", "--log", "reports"]
-    check_small(cli, "--device", "opencl", through=simulator)
+    # Its queues share unlocked maps, so transfers on two threads can crash it.
+    check_small(cli, "--device", "opencl", "--threads", 1, through=simulator)
     assert cli.run("devices", through=simulator[:-2]).stderr == ""
     assert Path("reports").read_text() == ""
