@@ -2,7 +2,8 @@
 
 #include "support.hpp"
 
-#ifdef __x86_64__
+// GCC clears them after its own vector code only in a fully optimised build.
+#if defined(__x86_64__) && defined(NDEBUG)
 #include <cpuid.h>
 #include <unistd.h>
 
