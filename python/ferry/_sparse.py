@@ -55,8 +55,8 @@ class SparseMatrix:
     the one that NumPy would promote them to. By default it stays on the device where it lives. The
     solvers of `scipy.sparse.linalg` and `cupyx.scipy.sparse.linalg` take it as it is.
 
-    The matrix is packed, which takes as long as some tens of products. For only a few, pass
-    `variant="csr"`.
+    The matrix is packed, which takes as long as some tens of products on the CPU, and several
+    hundred or more on a GPU. For only a few, pass `variant="csr"`.
     """
 
     ndim = 2
