@@ -128,6 +128,11 @@ class Work:
 
 def soak(devices: list[str], seconds: float, work: Work) -> tuple[int, list[dict[str, float]]]:
     has_gpu = shutil.which("nvidia-smi") is not None
+    if has_gpu:
+        # A device keeps a pinned block for each thread that has copied at once, up to a limit. Left
+        # to the rounds, the last block might come at any time.
+        for device in devices * 3:
+            ferry.checksum(np.ones(256 * MIB, np.uint8), device=device)
     start, rounds = time.monotonic(), 0
     samples: list[dict[str, float]] = []
     while len(samples) < SAMPLES:

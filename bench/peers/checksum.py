@@ -27,7 +27,9 @@ def sum_peers(machine: Machine, data: Any) -> dict[str, Call]:
 
 def build(machine: Machine, size: int, algorithm: Literal["sum32", "crc32"], name: str) -> Case:
     data, result = machine.random((size,), "uint8"), machine.empty((1,), "uint32")
-    contenders: dict[str, Call] = {"ferry": lambda: ferry.checksum(data, algorithm, out=result)}
+    # Like its peers, ferry leaves the result on a GPU, and returns a number on the CPU.
+    out = result if isinstance(machine, Gpu) else None
+    contenders: dict[str, Call] = {"ferry": lambda: ferry.checksum(data, algorithm, out=out)}
     if algorithm == "sum32":
         exact = int(machine.get(data).sum(dtype=np.uint32))
         contenders |= sum_peers(machine, data)

@@ -25,9 +25,13 @@ Unlocked::Unlocked() { set_interrupt_poll(poll_signals); }
 
 Unlocked::~Unlocked() { set_interrupt_poll(nullptr); }
 
+const Device& cpu() {
+  static const Device only;
+  return only;
+}
+
 Device choose_device(nb::handle name, const std::optional<Device>& of_data) {
-  static const Device automatic;
-  if (name.is_none()) return of_data.value_or(automatic);
+  if (name.is_none()) return of_data.value_or(cpu());
   // Through str, so that a torch.device names a device too.
   const nb::str text(name);
   const auto wanted = nb::cast<std::string_view>(text);
@@ -67,13 +71,20 @@ std::optional<Device> Call::data_device() const {
   return {};
 }
 
+std::int64_t Call::bytes_with(const Spec& result) const {
+  return first_.view().bytes() + (second_ != nullptr ? second_->view().bytes() : 0) +
+         element_count(result.shape) * size_of(result.dtype);
+}
+
+bool Call::is_brief(const Spec& result, double operations) const {
+  // Some ten microseconds at most.
+  return operations <= 1 << 18 && bytes_with(result) <= 32 << 10;
+}
+
 Demand Call::demand(const Spec& result, double operations) const {
-  const std::int64_t bytes = first_.view().bytes() +
-                             (second_ != nullptr ? second_->view().bytes() : 0) +
-                             element_count(result.shape) * size_of(result.dtype);
   return {.dtype = result.dtype,
           .operations = operations,
-          .moved_bytes = static_cast<double>(bytes),
+          .moved_bytes = static_cast<double>(bytes_with(result)),
           .home = data_device(),
           .can_be_repeated = !out_};
 }

@@ -23,6 +23,8 @@ auto unlocked(const Work& work) {
   return work();
 }
 
+const Device& cpu();
+
 /// The device that `device=` names, or for None the one where the data lives.
 Device choose_device(nb::handle name, const std::optional<Device>& of_data = {});
 
@@ -54,8 +56,8 @@ class Call {
   /// Returns `work(device)` for the device that `device=` names, or that suits so much work on
   /// these arrays.
   template <class Work>
-  nb::object on_named(nb::handle name, const Spec& result, double operations,
-                      const Work& work) const {
+  nb::object on_named(nb::handle name, const Spec& result, double operations, const Work& work) {
+    is_brief_ = is_brief(result, operations);
     if (is_automatic(name)) return where_quickest(demand(result, operations), work);
     return work(choose_device(name, data_device()));
   }
@@ -63,21 +65,28 @@ class Call {
   /// The caller's current stream on `device`, after all the arrays' other streams.
   [[nodiscard]] Queue queue_on(const Device& device);
 
-  /// Calls `work(queue, result)` without the GIL, and returns the result.
+  /// Calls `work` without the GIL, unless `on_named` found it too brief for that.
+  template <class Work>
+  auto perform(const Device& device, const Work& work) const {
+    return is_brief_ && device == cpu() ? work() : unlocked(work);
+  }
+
+  /// Performs `work(queue, result)`, and returns the result.
   template <class Work>
   nb::object run(const Device& device, const Spec& result, const Work& work) {
     const Queue queue = queue_on(device);
     const View view = prepare_result(queue, result);
-    {
-      const Unlocked unlocked;
+    perform(device, [&] {
       work(queue, view);
       if (must_wait_) queue.finish();
-    }
+    });
     return owned_ ? first_.framework().adopt(export_array(*owned_), python_name(result.dtype))
                   : result_;
   }
 
  private:
+  [[nodiscard]] std::int64_t bytes_with(const Spec& result) const;
+  [[nodiscard]] bool is_brief(const Spec& result, double operations) const;
   View prepare_result(const Queue& queue, const Spec& spec);
   [[nodiscard]] std::array<const Borrowed*, 3> arrays() const;
 
@@ -89,6 +98,9 @@ class Call {
   std::optional<Array> owned_;
   /// Whether some array's framework may reuse its memory without regard to the chosen stream.
   bool must_wait_ = false;
+  /// Taking the GIL back from a busy thread takes milliseconds. A plan's call is never brief: it
+  /// may wait for a thread that is planning, and that needs the GIL to look for Ctrl-C.
+  bool is_brief_ = false;
 };
 
 }  // namespace ferry::python

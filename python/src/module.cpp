@@ -69,7 +69,7 @@ nb::object call_checksum(nb::handle data, nb::handle out, std::string_view name,
       });
     }
     const Queue queue = call.queue_on(chosen);
-    return nb::int_(unlocked([&] { return checksum(queue, bytes.view(), algorithm); }));
+    return nb::int_(call.perform(chosen, [&] { return checksum(queue, bytes.view(), algorithm); }));
   });
 }
 

@@ -20,6 +20,14 @@ class Movable : public Plan {
   /// A copy, since another thread may move this one once the GIL is released.
   [[nodiscard]] Plan latest() const { return static_cast<const Plan&>(*this); }
 
+  Movable(Movable&&) noexcept = default;
+  /// Freeing a GPU's memory waits for all its work, which may hold a callback that needs the GIL.
+  ~Movable() {
+    const nb::gil_scoped_release released;
+    const Plan last = std::move(static_cast<Plan&>(*this));
+    plans_.clear();
+  }
+
  protected:
   explicit Movable(const Plan& first) : Plan(first), plans_{first} {}
 

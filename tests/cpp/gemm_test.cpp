@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support.hpp"
+#include "workloads/random.hpp"
 
 namespace ferry::test {
 namespace {
@@ -107,6 +108,33 @@ TEST_P(Gemm, IsAsAccurateAsFloat32Allows) {
             << variant << " at K = " << k;
       }
     }
+  }
+}
+
+/// A GPU picks among many tiles, and cuts of K, by the shape. Whole numbers make every sum exact.
+TEST_P(Gemm, IsExactOnDrawnShapesOfMiddleSize) {
+  if (!queue().device().name().starts_with("cuda")) GTEST_SKIP();
+  Random random(5);
+  const auto length = [&] {
+    return static_cast<std::int64_t>(150 * std::pow(9, random.next<double>()));
+  };
+  for (int round = 0; round < 400; ++round) {
+    const DType dtype = round % 3 == 0 ? DType::f32 : DType::f64;
+    const auto whole = [&](std::int64_t rows, std::int64_t cols, bool by_columns) {
+      const Array bytes = generate::random({DType::u8, {rows, cols}}, random.bits());
+      const View as_signed(bytes.data, DType::i8, bytes.shape, bytes.strides);
+      const Array dense = convert(by_columns ? as_signed.transposed() : as_signed, dtype);
+      return Array(dense, by_columns ? dense.transposed() : View(dense));
+    };
+    const std::int64_t multiple = round % 5 < 2 ? 4 : 1;
+    const Dims sizes{length() / multiple * multiple, length() / multiple * multiple,
+                     length() / multiple * multiple};
+    const Array a = whole(sizes[0], sizes[2], round % 2 == 1);
+    const Array b = whole(sizes[2], sizes[1], round % 4 >= 2);
+    const Guarded c(queue(), Spec{dtype, {sizes[0], sizes[1]}});
+    gemm(queue(), a, b, c, {.variant = "general"});
+    ASSERT_TRUE(same_bits(c.checked(), gemm(Device("cpu"), a, b)))
+        << to_string(sizes) << " in round " << round;
   }
 }
 

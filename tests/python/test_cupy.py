@@ -65,3 +65,16 @@ def test_waiting_lets_a_callback_of_the_stream_run():
         for _ in range(3):
             stream.launch_host_func(time.sleep, 0.05)
         assert ferry.MLP([weights])(np.ones(2, np.float32)).tolist() == [6]
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_dropping_a_plan_lets_a_callback_of_a_stream_run(is_sparse):
+    seen, matrix = [], sparse.csr_matrix(cupy.eye(3))
+    planned = ferry.SparseMatrix(matrix) if is_sparse else ferry.MLP([cupy.eye(3)])
+    with cupy.cuda.Stream() as stream:
+        for _ in range(3):
+            stream.launch_host_func(time.sleep, 0.05)
+        stream.launch_host_func(seen.append, "called")
+        del planned
+        stream.synchronize()
+    assert seen == ["called"]

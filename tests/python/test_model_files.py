@@ -6,6 +6,8 @@ import onnx
 import pytest
 import safetensors.numpy
 from onnx import helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import ferry
 
@@ -154,6 +156,27 @@ def test_onnx_classifiers_give_their_probabilities(cli):
 def test_onnx_regressors_keep_a_row_per_sample(cli):
     save_onnx(("MatMul", ".w", {}), ("Reshape", ".s", {}), w=W.T, s=np.array([-1, 1]))
     np.testing.assert_array_equal(ferry.MLP.load("m.onnx")(X), X @ W.T)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("activation", ["identity", "logistic", "tanh", "relu"])
+@pytest.mark.parametrize("target", ["two classes", "five classes", "labels", "number", "numbers"])
+def test_onnx_as_scikit_learn_exports_it(cli, rng, activation, target):
+    x, numbers = rng.standard_normal((40, 6), np.float32), rng.standard_normal((40, 3))
+    is_regressor = target.startswith("number")
+    model = (MLPRegressor if is_regressor else MLPClassifier)(
+        hidden_layer_sizes=(9, 4), activation=activation, max_iter=3, random_state=0
+    )
+    wanted = {
+        "two classes": np.arange(40) % 2,
+        "five classes": np.array(list("abcde") * 8),
+        "labels": (numbers > 0).astype(int),
+        "number": numbers[:, 0],
+        "numbers": numbers,
+    }
+    onnx.save(to_onnx(model.fit(x, wanted[target]), x[:1]), "m.onnx")
+    expected = model.predict(x).reshape(40, -1) if is_regressor else model.predict_proba(x)
+    np.testing.assert_allclose(ferry.MLP.load("m.onnx")(x), expected, atol=1e-5)
 
 
 def softmax(values):

@@ -152,6 +152,28 @@ def test_ctrl_c_stops_a_long_product():
     assert ferry.gemm(ONES, ONES).tolist() == [[2, 2], [2, 2]]
 
 
+def test_a_brief_call_keeps_the_gil():
+    interval, started, seen = sys.getswitchinterval(), threading.Event(), []
+    other = threading.Thread(target=lambda: seen.append(started.wait()))
+    image = np.ones((9, 9), np.uint8)
+
+    def work():
+        ferry.gemm(ONES, ONES), ferry.sobel(image), ferry.checksum(image)
+
+    work()
+    # The other thread can then run only when this one lets go.
+    sys.setswitchinterval(100)
+    try:
+        other.start()
+        started.set()
+        for _ in range(5000):
+            work()
+        assert not seen
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
 def test_a_million_calls_leak_nothing():
     program = """
 import resource, sys, numpy as np, scipy.sparse, ferry

@@ -74,6 +74,13 @@ __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+/// Also shows what each block wrote to its own shared memory to the others.
+__device__ inline void sync_cluster_shared() {
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  sync_cluster();
+  asm volatile("fence.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
+}
+
 /// A turn that two warpgroups pass through a named barrier, from 1 to 15.
 __device__ inline void await_turn(int barrier) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(2 * kWarpgroup) : "memory");

@@ -91,9 +91,8 @@ void Stream::launch_untyped(const void* kernel, const Launch& shape, void** argu
     attributes[config.numAttrs].id = id;
     return attributes[config.numAttrs++].val;
   };
-  if (shape.cluster > 1) {
-    add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1,
-                                                           1};
+  if (const auto [x, y, z] = shape.cluster; x * y * z > 1) {
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {x, y, z};
   }
   if (shape.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
   if (gpu_.is_hopper) {

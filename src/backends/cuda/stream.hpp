@@ -26,8 +26,8 @@ struct Launch {
   dim3 grid;
   dim3 threads;
   int shared_bytes = 0;
-  /// Blocks per cluster along x. More than one needs Hopper.
-  int cluster = 1;
+  /// Blocks per cluster. More than one needs Hopper.
+  dim3 cluster = 1;
   /// All blocks are resident at once, and may wait for one another.
   bool cooperative = false;
 };

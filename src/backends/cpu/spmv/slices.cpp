@@ -54,8 +54,9 @@ HWY_INLINE hn::Vec<Tag<T>> load_factors(const T* x, const std::uint32_t* words, 
   if constexpr (std::is_void_v<Offset>) {
     return hn::LoadU(Tag<T>{}, x + first_lane);
   } else {
-    // Loads are the limit, so each one brings several offsets.
-    constexpr int kAtOnce = std::min<int>(kCount, sizeof(Offset) == 4 ? 2 : 4);
+    // Loads are the limit, so each one brings several offsets. Unpacking four at a time for sixteen
+    // lanes would run out of registers.
+    constexpr int kAtOnce = std::min<int>(kCount, sizeof(Offset) == 4 || kCount > 8 ? 2 : 4);
     HWY_ALIGN T factors[kCount];
 #pragma GCC unroll 16
     for (int lane = 0; lane < kCount; ++lane) {

@@ -18,6 +18,7 @@ struct Tiling {
   /// Those of a crew's ring that are ever filled.
   int stages;
   bool skips_l1;
+  bool is_paired;
   Parts parts;
   const split::PanelSummary* of_rows;
   const split::PanelSummary* of_cols;
@@ -131,8 +132,13 @@ __global__ __launch_bounds__(Kernel::kThreads, Kernel::kResident) void multiply_
 
   const Share<Kernel> share(product.c.col_stride == 1);
   typename Kernel::Totals totals;
-  gather_totals(sums, share, *reinterpret_cast<typename Kernel::ResultTiles*>(shared), totals);
-  if (gridDim.y > 1 && !add_partial_sums<Kernel>(tiling.parts, totals)) return;
+  auto& tiles = *reinterpret_cast<typename Kernel::ResultTiles*>(shared);
+  gather_totals(sums, share, tiles, totals);
+  if (Kernel::kCanPair && tiling.is_paired) {
+    if (!add_partner(tiles, share, totals)) return;
+  } else if (gridDim.y > 1 && !add_partial_sums<Kernel>(tiling.parts, totals)) {
+    return;
+  }
   store_totals(product, top, left, matrix, share, totals);
 }
 
@@ -150,6 +156,12 @@ bool lines_align(const Product<T>& product, int bytes) {
     return (reinterpret_cast<std::uintptr_t>(operand.data) | stride * sizeof(T)) % bytes == 0;
   };
   return aligns(product.a) && aligns(product.b);
+}
+
+/// Larger clusters fill the multiprocessors unevenly, which costs as much as they save.
+template <class Kernel>
+bool pairs_up(const Gpu& gpu, std::int64_t parts) {
+  return Kernel::kCanPair && gpu.is_hopper && parts == 2;
 }
 
 template <class Kernel, class Stage>
@@ -175,10 +187,11 @@ void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted
   tiling.stages = std::min<std::int64_t>(Kernel::kStages, tiling.depth / Core::kDepth);
   const std::int64_t parts =
       std::max<std::int64_t>(1, divide_up(product.k, tiling.depth * Kernel::kCrews));
-  const auto partial_sums = stream.scratch(
-      parts > 1 ? parts * tiles * Core::kRows * Core::kCols * sizeof(typename Core::Sum) : 0);
-  tiling.parts.sums = partial_sums.get();
-  if (parts > 1) tiling.parts.counters = stream.workspace().counters;
+  tiling.is_paired = pairs_up<Kernel>(stream.gpu(), parts);
+  const std::int64_t stored_parts = parts > 1 && !tiling.is_paired ? parts : 0;
+  const auto partial_sums =
+      stream.scratch(stored_parts * tiles * Core::kRows * Core::kCols * sizeof(typename Core::Sum));
+  if (stored_parts > 0) tiling.parts = {partial_sums.get(), stream.workspace().counters};
   if (after_split != nullptr) {
     tiling.of_rows = after_split->a.summaries;
     tiling.of_cols = after_split->b.summaries;
@@ -191,7 +204,8 @@ void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted
     stream.launch(multiply_tiles<T, Kernel, Tiles>,
                   {.grid = blocks(tiles, parts),
                    .threads = dim3(Core::kThreads, Kernel::kCrews),
-                   .shared_bytes = shared_bytes<Kernel, Tiles>(tiling.stages)},
+                   .shared_bytes = shared_bytes<Kernel, Tiles>(tiling.stages),
+                   .cluster = dim3(1, tiling.is_paired ? 2 : 1)},
                   product, tiling);
   });
 }
@@ -205,11 +219,11 @@ void launch_filling(Stream& stream, const Product<T>& product, const split::Oper
   launch_tiles<Kernel>(stream, product, std::max<std::int64_t>(1, parts), after_split);
 }
 
-/// What a kernel takes, fitted to its times on 350 shapes on an H100.
+/// What a kernel takes, fitted to its times on 1,200 shapes on an H100.
 template <class Kernel>
 struct Cost {
   double launch_us;
-  /// For each level of the tree that adds the parts.
+  /// For each level of the tree that adds the parts. A pair takes about a third of it.
   double joining_us;
   /// Starting and ending a block, in steps of k.
   double overhead;
@@ -239,15 +253,18 @@ void launch_quickest(Stream& stream, const Product<T>& product, const split::Ope
     }
     const std::int64_t tiles = count_tiles<Kernel>(product);
     const std::int64_t room = Kernel::kResident * multiprocessors;
-    const std::int64_t most = std::min(2 * room / tiles, product.k / kLeastDepth);
+    const std::int64_t most = std::max<std::int64_t>(
+        std::min(2 * room / tiles, product.k / kLeastDepth),
+        pairs_up<Kernel>(stream.gpu(), 2) && product.k >= kLeastDepth ? 2 : 1);
     // A few parts, or else as many as load every multiprocessor alike.
-    for (std::int64_t parts = 1; parts == 1 || parts <= most;) {
+    for (std::int64_t parts = 1; parts <= most;) {
       const std::int64_t each = divide_up(tiles * parts, multiprocessors);
       const double step_ns =
           cost.turn_ns * divide_up(each, Kernel::kResident) + cost.block_ns * each;
       const double steps = round_up(divide_up(product.k, parts), Kernel::kCrews * Core::kDepth) *
                            (is_aligned ? 1 : cost.unaligned);
-      const int levels = (parts > 1) + (parts > Kernel::kBranches);
+      const double levels =
+          pairs_up<Kernel>(stream.gpu(), parts) ? 0.35 : (parts > 1) + (parts > Kernel::kBranches);
       const double us =
           cost.launch_us + levels * cost.joining_us + (steps + cost.overhead) * step_ns / 1000;
       if (us < least_us)
@@ -299,25 +316,26 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
           return use(Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>{});
         return use(Choice<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>{});
       }
-      using Tiny = Cost<Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 3, 4>>;
+      using Tiny = Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 3, 4>;
       if constexpr (sizeof(T) == 8) {
         return launch_quickest(
-            stream, product, after_split, Tiny{1.4, 2.2, 70, 0, 3.5, 1.2},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.45, 2.6, 53, 2.3, 6.7, 1.33},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.56, 2.7, 147, 5.4, 4.5,
-                                                                     1.08},
-            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1.55, 3.2, 51, 1.5, 11.6, 1.31},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.6, 4.3, 47, 4.7, 17.8, 1.16},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0.3, 4.1, 162, 9.5, 9.2,
-                                                                     1.19});
+            stream, product, after_split, Cost<Tiny>{1.25, 1.9, 90, 0, 3.57, 1.22},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.4, 2.6, 48, 3, 6.6, 1.43},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.1, 2.9, 218, 5.65, 3.8,
+                                                                     1.12},
+            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 16>, 2, 5>>{1.05, 3.3, 38, 10.8, 10.4, 1.24},
+            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1.05, 3, 63, 1.95, 11.5, 1.6},
+            Cost<Choice<TensorCore<T, 48, 48, 16, 48, 16>, 3, 4>>{1.7, 3, 50, 5.8, 12.3, 1.2},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.25, 4.25, 65, 6.4, 17, 1.15},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0, 3.6, 220, 7.8, 10.1, 1.24});
       } else {
         return launch_quickest(
-            stream, product, after_split, Tiny{1.35, 2.2, 81, 1.9, 2.4},
-            Cost<Choice<TensorCore<T, 32, 32, 32, 16, 16>, 4, 3>>{1.3, 2.8, 49, 4.2, 5.6},
-            Cost<Choice<TensorCore<T, 32, 64, 32, 32, 16>, 2, 5>>{1.35, 3.2, 40, 9.3, 9},
-            Cost<Choice<TensorCore<T, 128, 32, 16, 32, 32>, 2, 4>>{0.9, 4.1, 36, 23.7, 18.8},
-            Cost<Choice<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>>{1.3, 5.5, 35, 18.4, 17.6},
-            Cost<Choice<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>>{1.6, 4.1, 41, 12.1, 16});
+            stream, product, after_split, Cost<Tiny>{1.4, 1.8, 75, 1.8, 2.25},
+            Cost<Choice<TensorCore<T, 32, 32, 32, 16, 16>, 4, 3>>{1.25, 1.8, 49, 4.6, 5.35},
+            Cost<Choice<TensorCore<T, 32, 64, 32, 32, 16>, 2, 5>>{1.5, 3, 35, 6.8, 9.45},
+            Cost<Choice<TensorCore<T, 128, 32, 16, 32, 32>, 2, 4>>{1.15, 3.9, 33, 21.2, 19.35},
+            Cost<Choice<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>>{1.5, 4.9, 33, 14.9, 18.05},
+            Cost<Choice<TensorCore<T, 64, 64, 32, 32, 32>, 3, 3>>{1.65, 4.2, 37, 10.4, 17.15});
       }
     }
   }

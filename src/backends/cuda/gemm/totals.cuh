@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/gemm/product.cuh"
+#include "backends/cuda/hopper.cuh"
 
 // How the sums of the general kernel's threads become a tile of the result.
 namespace ferry::cuda {
@@ -19,6 +20,8 @@ struct Choice {
   static constexpr int kTotals = Core::kSums / kCrews;
   /// Parts of k that one block adds up.
   static constexpr int kBranches = kTotals <= 8 ? 16 : 8;
+  /// The FMA kernels have no registers to spare for `add_partner`.
+  static constexpr bool kCanPair = std::same_as<Sum, double>;
   using Totals = Sum[kTotals];
   using ResultTiles = Sum[kCrews][Core::kRows][Core::kCols + 1];
 
@@ -49,6 +52,22 @@ struct Share {
   int2 step;
 };
 
+/// Adds the crews' sums for a thread's share: to `totals` if `kAdds`, and otherwise in their place.
+template <bool kAdds, class Kernel>
+__device__ void read_share(const typename Kernel::ResultTiles& tiles, const Share<Kernel>& share,
+                           typename Kernel::Totals& totals) {
+  constexpr int kLine = Kernel::Core::kCols + 1;
+  const auto* next = &tiles[0][share.first.x][share.first.y];
+#pragma unroll
+  for (int i = 0; i < Kernel::kTotals; ++i, next += share.step.x * kLine + share.step.y) {
+    totals[i] = kAdds ? totals[i] + *next : *next;
+#pragma unroll
+    for (int crew = 1; crew < Kernel::kCrews; ++crew) {
+      totals[i] += next[crew * Kernel::Core::kRows * kLine];
+    }
+  }
+}
+
 /// Passes the sums through shared memory to the threads whose share they are, and adds the crews'.
 template <class Kernel>
 __device__ void gather_totals(const typename Kernel::Sum (&sums)[Kernel::Core::kSums],
@@ -61,16 +80,26 @@ __device__ void gather_totals(const typename Kernel::Sum (&sums)[Kernel::Core::k
     tiles[Kernel::crew()][place.x][place.y] = sums[i];
   }
   __syncthreads();
-  constexpr int kLine = Kernel::Core::kCols + 1;
-  const auto* next = &tiles[0][share.first.x][share.first.y];
-#pragma unroll
-  for (int i = 0; i < Kernel::kTotals; ++i, next += share.step.x * kLine + share.step.y) {
-    totals[i] = *next;
-#pragma unroll
-    for (int crew = 1; crew < Kernel::kCrews; ++crew) {
-      totals[i] += next[crew * Kernel::Core::kRows * kLine];
-    }
+  read_share<false>(tiles, share, totals);
+}
+
+/// For two blocks that share out k as a cluster. Each takes every other warp's share, and reads the
+/// rest of it from its partner's shared memory. True in the warps that end with a total.
+template <class Kernel>
+__device__ bool add_partner(const typename Kernel::ResultTiles& tiles, const Share<Kernel>& share,
+                            typename Kernel::Totals& totals) {
+  const bool is_own = Kernel::thread() / kWarp % 2 == blockIdx.y;
+#if __CUDA_ARCH__ >= 900
+  using Tiles = const typename Kernel::ResultTiles;
+  hopper::sync_cluster_shared();
+  if (is_own) {
+    read_share<true>(*static_cast<Tiles*>(__cluster_map_shared_rank(&tiles, 1 - blockIdx.y)), share,
+                     totals);
   }
+  // A block's shared memory ends with it.
+  hopper::sync_cluster_shared();
+#endif
+  return is_own;
 }
 
 /// For blocks that share out k, which the grid's y axis counts.

@@ -1,22 +1,11 @@
 #include <cooperative_groups.h>
 
-#include "backends/cuda/gemm/product.cuh"
 #include "backends/cuda/mlp/chain.cuh"
 
 namespace ferry::cuda {
 namespace {
 
 constexpr int kThreads = 1024;
-
-template <class T>
-struct Chain {
-  RowLayer<T> layers[kChainLayers];
-  int count;
-  Matrices<const T> x;
-  Matrices<T> y;
-  std::int64_t batch;
-  Matrices<T> hidden;
-};
 
 template <class T>
 struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
@@ -116,7 +105,8 @@ __device__ void prefetch_row(const RowLayer<T>& layer, std::int64_t unit) {
 
 /// The grid's y axis shares out the samples, and its x axis the outputs.
 template <class T, int kSamples>
-__global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant__ Chain<T> chain) {
+__global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant__ Chain<T> chain,
+                                                          const Matrices<T> hidden) {
   // Consecutive outputs go to different blocks, so that a narrow layer still uses them all.
   const int warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
   const int warps = kThreads / kWarp * gridDim.x;
@@ -131,9 +121,8 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
       const bool is_last = index + 1 == chain.count;
       const Matrices<const T> in =
           index == 0 ? chain.x.from(first, 0)
-                     : chain.hidden.from(first, 0, (index - 1) % 2).template as<const T>();
-      const Matrices<T> out =
-          is_last ? chain.y.from(first, 0) : chain.hidden.from(first, 0, index % 2);
+                     : hidden.from(first, 0, (index - 1) % 2).template as<const T>();
+      const Matrices<T> out = is_last ? chain.y.from(first, 0) : hidden.from(first, 0, index % 2);
       const T* x[kSamples];
 #pragma unroll
       for (int sample = 0; sample < kSamples; ++sample) {
@@ -172,22 +161,18 @@ __global__ __launch_bounds__(kThreads, 1) void run_layers(const __grid_constant_
 }  // namespace
 
 template <class T>
-void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x,
-               Matrices<T> y, std::int64_t batch, Matrices<T> hidden) {
-  Chain<T> chain{{}, static_cast<int>(layers.size()), x, y, batch, hidden};
-  std::ranges::copy(layers, chain.layers);
-  const bool one_by_one = batch == 1;
-  const std::int64_t groups = one_by_one ? batch : divide_up(batch, 4);
+void run_chain(Stream& stream, const Chain<T>& chain, Matrices<T> hidden) {
+  const bool one_by_one = chain.batch == 1;
   const int multiprocessors = stream.gpu().multiprocessors;
   Launch shape{blocks(multiprocessors), kThreads};
-  if (layers.size() > 1 || layers[0].activation == Activation::softmax) {
+  if (chain.count > 1 || chain.last().activation == Activation::softmax) {
     shape.cooperative = true;
   } else {
     shape.grid = blocks(
-        std::min<std::int64_t>(multiprocessors, divide_up(layers[0].outputs, kThreads / kWarp)),
-        std::min<std::int64_t>(groups, multiprocessors));
+        std::min<std::int64_t>(multiprocessors, divide_up(chain.last().outputs, kThreads / kWarp)),
+        std::min<std::int64_t>(divide_up(chain.batch, 4), multiprocessors));
   }
-  stream.launch(one_by_one ? run_layers<T, 1> : run_layers<T, 4>, shape, chain);
+  stream.launch(one_by_one ? run_layers<T, 1> : run_layers<T, 4>, shape, chain, hidden);
 }
 
 template <class T>
@@ -202,12 +187,8 @@ template void run_activation(Stream&, Matrices<float>, std::int64_t, std::int64_
                              Activation::Kind);
 template void run_activation(Stream&, Matrices<double>, std::int64_t, std::int64_t,
                              Activation::Kind);
-template void run_chain(Stream&, std::span<const RowLayer<float>>, Matrices<const float>,
-                        Matrices<float>, std::int64_t, Matrices<float>);
-template void run_chain(Stream&, std::span<const RowLayer<double>>, Matrices<const double>,
-                        Matrices<double>, std::int64_t, Matrices<double>);
-template void run_chain(Stream&, std::span<const RowLayer<std::uint32_t>>,
-                        Matrices<const std::uint32_t>, Matrices<std::uint32_t>, std::int64_t,
-                        Matrices<std::uint32_t>);
+template void run_chain(Stream&, const Chain<float>&, Matrices<float>);
+template void run_chain(Stream&, const Chain<double>&, Matrices<double>);
+template void run_chain(Stream&, const Chain<std::uint32_t>&, Matrices<std::uint32_t>);
 
 }  // namespace ferry::cuda

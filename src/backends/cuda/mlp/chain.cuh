@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
-#include "backends/cuda/kernel.cuh"
+#include "backends/cuda/activation.cuh"
 #include "workloads/mlp/packing.hpp"
 
 namespace ferry::cuda {
@@ -42,23 +43,37 @@ __device__ __noinline__ void softmax_row(T* row, std::int64_t cols) {
 /// Layers that one launch takes.
 inline constexpr int kChainLayers = 16;
 
+/// A batch on its way through some layers, as one kernel's parameter.
+template <class T>
+struct Chain {
+  Chain(std::span<const RowLayer<T>> listed, Matrices<const T> x, Matrices<T> y, std::int64_t batch)
+      : count(static_cast<int>(listed.size())), x(x), y(y), batch(batch) {
+    std::ranges::copy(listed, layers);
+  }
+
+  [[nodiscard]] constexpr const RowLayer<T>& last() const { return layers[count - 1]; }
+
+  RowLayer<T> layers[kChainLayers];
+  int count;
+  Matrices<const T> x;
+  Matrices<T> y;
+  std::int64_t batch;
+};
+
 /// For few samples, where reading the weights is the cost: a warp takes one output at a time.
 /// `hidden` is two buffers, `batch_stride` apart; a single layer needs none.
 template <class T>
-void run_chain(Stream& stream, std::span<const RowLayer<T>> layers, Matrices<const T> x,
-               Matrices<T> y, std::int64_t batch, Matrices<T> hidden);
+void run_chain(Stream& stream, const Chain<T>& chain, Matrices<T> hidden = {});
 
 /// Runs a few samples through a small network whose weights fit the shared memory of one cluster
 /// of blocks, where a barrier is far cheaper than across the grid. False, with nothing queued, if
 /// the network or the batch is too large.
-bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers,
-                     const backend::MlpCall& call);
+bool try_in_clusters(Stream& stream, const Chain<float>& chain);
 
-/// For many samples of a network whose layers fit a thread's registers. False, with nothing queued,
-/// for any other.
+/// For a network whose layers fit a thread's registers, and dense `x` and `y`. False, with nothing
+/// queued, for any other.
 template <class T>
-bool try_as_narrow(Stream& stream, std::span<const RowLayer<T>> layers,
-                   const backend::MlpCall& call);
+bool try_as_narrow(Stream& stream, const Chain<T>& chain);
 
 /// Sigmoid, tanh or softmax on each row, in place.
 template <class T>

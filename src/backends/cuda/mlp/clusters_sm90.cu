@@ -5,7 +5,6 @@
 
 #include "backends/cuda/hopper.cuh"
 #include "backends/cuda/mlp/chain.cuh"
-#include "workloads/mlp/activation.hpp"
 
 namespace ferry::cuda {
 namespace {
@@ -23,10 +22,8 @@ struct Offsets {
 };
 
 struct Job {
-  RowLayer<float> layers[kChainLayers];
+  Chain<float> chain;
   Offsets offsets[kChainLayers];
-  int count;
-  backend::MlpCall call;
 };
 
 /// A block's outputs of one layer.
@@ -62,9 +59,10 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
   __shared__ Barrier loaded[kChainLayers];
   __shared__ Barrier computed[kChainLayers];
   static_assert(kThreads / kWarp >= kChainLayers);
+  const Chain<float>& chain = job.chain;
   let_next_kernel_start();
-  if (const int index = threadIdx.x / kWarp; index < job.count) {
-    const RowLayer<float>& layer = job.layers[index];
+  if (const int index = threadIdx.x / kWarp; index < chain.count) {
+    const RowLayer<float>& layer = chain.layers[index];
     const Share share(layer.outputs, blockIdx.x);
     if (threadIdx.x % kWarp == 0) {
       const int bytes = share.count * layer.stride * sizeof(float);
@@ -80,24 +78,23 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
     }
   }
 
-  const int inputs = job.layers[0].inputs;
-  const int outputs = job.layers[job.count - 1].outputs;
+  const int inputs = chain.layers[0].inputs;
+  const int outputs = chain.last().outputs;
   unsigned parity = 0;
-  for (std::int64_t sample = blockIdx.y; sample < job.call.batch;
-       sample += gridDim.y, parity ^= 1) {
+  for (std::int64_t sample = blockIdx.y; sample < chain.batch; sample += gridDim.y, parity ^= 1) {
     // No block may send to another that has not started, or that still reads its last sample.
     sync_cluster();
     await_earlier_kernel();
     float* x = shared;
     for (int i = threadIdx.x; i < inputs; i += kThreads) {
-      x[i] = static_cast<const float*>(job.call.x)[sample * inputs + i];
+      x[i] = chain.x(sample, i);
     }
-    if (threadIdx.x < job.count) {
-      computed[threadIdx.x].arrive_expecting(job.layers[threadIdx.x].outputs * sizeof(float));
+    if (threadIdx.x < chain.count) {
+      computed[threadIdx.x].arrive_expecting(chain.layers[threadIdx.x].outputs * sizeof(float));
     }
     __syncthreads();
-    for (int index = 0; index < job.count; ++index) {
-      const RowLayer<float>& layer = job.layers[index];
+    for (int index = 0; index < chain.count; ++index) {
+      const RowLayer<float>& layer = chain.layers[index];
       const Offsets& offsets = job.offsets[index];
       const Share share(layer.outputs, blockIdx.x);
       float* y = shared + offsets.outputs;
@@ -122,26 +119,28 @@ __global__ __launch_bounds__(kThreads, 1) void run_samples(const __grid_constant
       x = y;
     }
     for (int i = threadIdx.x; i < outputs && blockIdx.x == 0; i += kThreads) {
-      static_cast<float*>(job.call.y)[sample * outputs + i] = x[i];
+      chain.y(sample, i) = x[i];
     }
   }
 }
 
 }  // namespace
 
-bool try_in_clusters(Stream& stream, std::span<const RowLayer<float>> layers,
-                     const backend::MlpCall& call) {
+bool try_in_clusters(Stream& stream, const Chain<float>& chain) {
   // Not every multiprocessor can be part of a cluster of eight.
   const std::int64_t clusters =
-      std::min<std::int64_t>(call.batch, stream.gpu().multiprocessors / (kBlocks + 1));
-  if (call.batch > 4 * clusters) return false;
-  Job job{{}, {}, static_cast<int>(layers.size()), call};
-  std::int64_t floats = layers[0].stride;
+      std::min<std::int64_t>(chain.batch, stream.gpu().multiprocessors / (kBlocks + 1));
+  // A cluster takes its samples in turn. That beats a launch for each layer only if it spares more
+  // launches than it takes turns.
+  if (chain.batch > std::max<std::int64_t>(4, std::min(chain.count - 1, 3) * clusters))
+    return false;
+  Job job{chain, {}};
+  std::int64_t floats = chain.layers[0].stride;
   const auto place = [&](std::int64_t count) {
     return static_cast<int>(std::exchange(floats, floats + round_up(count, 4)));
   };
-  for (int index = 0; index < job.count; ++index) {
-    const RowLayer<float>& layer = job.layers[index] = layers[index];
+  for (int index = 0; index < chain.count; ++index) {
+    const RowLayer<float>& layer = chain.layers[index];
     const std::int64_t rows = divide_up(layer.outputs, kBlocks);
     job.offsets[index] = {place(rows * layer.stride), place(rows), place(layer.outputs)};
   }

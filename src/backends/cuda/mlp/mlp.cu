@@ -46,32 +46,21 @@ class Plan : public backend::MlpPlan {
 
   void run(backend::Queue& queue, const backend::MlpCall& call) const override {
     auto& stream = static_cast<Stream&>(queue);
-    const bool may_choose = !always_by_layers_ && !always_fused_ && layers_.size() <= kChainLayers;
-    if constexpr (std::same_as<T, float>) {
-      if (may_choose && stream.gpu().is_hopper && try_in_clusters(stream, layers_, call)) return;
-    }
-    if constexpr (std::floating_point<T>) {
-      if (may_choose && try_as_narrow<T>(stream, layers_, call)) return;
-    }
     const Matrices<const T> x{static_cast<const T*>(call.x), 0, layers_.front().inputs};
     const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
+    const bool may_chain = !always_by_layers_ && !always_fused_ && layers_.size() <= kChainLayers;
+    if (may_chain && try_in_one_launch(stream, {layers_, x, y, call.batch})) return;
     // With fewer rows, a fused launch would leave most of the GPU idle.
     const bool may_fuse = always_fused_ || call.batch >= 24 * stream.gpu().multiprocessors;
     const bool stays_on_chip =
         may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
-    const std::int64_t row_bytes = stays_on_chip ? 0 : 2 * hidden_stride_ * sizeof(T);
-    const bool in_one_launch = may_choose && call.batch <= 4;
+    const std::int64_t row_bytes = stays_on_chip ? 0 : hidden_bytes(1);
     // Parts of a large batch take turns, which bounds the memory for activations.
     constexpr std::int64_t kMostHiddenBytes = 256 << 20;
     const std::int64_t rows =
-        in_one_launch ? call.batch
-                      : std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
-    const bool in_workspace = in_one_launch && rows * row_bytes <= Workspace::kScratchBytes;
-    const auto memory = stream.scratch(in_workspace ? 0 : rows * row_bytes);
-    const Matrices<T> hidden{
-        static_cast<T*>(in_workspace ? stream.workspace().scratch : memory.get()),
-        rows * hidden_stride_, hidden_stride_};
-    if (in_one_launch) return run_chain<T>(stream, layers_, x, y, rows, hidden);
+        std::min(call.batch, round_up(1 + kMostHiddenBytes / (row_bytes + 1), 256));
+    const auto memory = stream.scratch(rows * row_bytes);
+    const Matrices<T> hidden = hidden_in(memory.get(), rows);
     for (std::int64_t top = 0; top < call.batch; top += rows) {
       run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top),
                     hidden, may_fuse);
@@ -114,6 +103,30 @@ class Plan : public backend::MlpPlan {
     return kept;
   }
 
+  /// Layers write to two buffers in turn.
+  [[nodiscard]] std::int64_t hidden_bytes(std::int64_t rows) const {
+    return 2 * rows * hidden_stride_ * sizeof(T);
+  }
+
+  Matrices<T> hidden_in(void* memory, std::int64_t rows) const {
+    return {static_cast<T*>(memory), rows * hidden_stride_, hidden_stride_};
+  }
+
+  bool try_in_one_launch(Stream& stream, const Chain<T>& chain) const {
+    if constexpr (std::same_as<T, float>) {
+      if (stream.gpu().is_hopper && try_in_clusters(stream, chain)) return true;
+    }
+    if constexpr (std::floating_point<T>) {
+      if (try_as_narrow(stream, chain)) return true;
+    }
+    if (chain.batch > 4) return false;
+    const std::int64_t bytes = hidden_bytes(chain.batch);
+    const auto memory = stream.scratch(bytes > Workspace::kScratchBytes ? bytes : 0);
+    run_chain(stream, chain,
+              hidden_in(memory ? memory.get() : stream.workspace().scratch, chain.batch));
+    return true;
+  }
+
   void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows,
                      Matrices<T> hidden, bool may_fuse) const {
     for (std::size_t index = 0, launches = 0; index < layers_.size(); ++index, ++launches) {
@@ -126,7 +139,7 @@ class Plan : public backend::MlpPlan {
         if constexpr (std::same_as<T, float>) fused->second.run(stream, x, out, rows);
         is_activated = FusedLayers::applies(layer.activation);
       } else if (layer.row_starts != nullptr) {
-        run_chain<T>(stream, {&layer, 1}, x, out, rows, {});
+        run_chain<T>(stream, {{&layer, 1}, x, out, rows});
       } else {
         multiply<T>(stream, {1,
                              rows,

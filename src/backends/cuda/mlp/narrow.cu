@@ -1,7 +1,6 @@
 // A thread carries one sample through all the layers in registers. The weights lie in shared
 // memory, where all lanes read the same ones.
 
-#include "backends/cuda/gemm/product.cuh"
 #include "backends/cuda/mlp/chain.cuh"
 
 namespace ferry::cuda {
@@ -12,15 +11,6 @@ constexpr int kThreads = 128;
 constexpr int kWidestBytes = 128;
 /// Inputs and outputs are counted in runs of this many, which each cost one branch.
 constexpr int kRun = 4;
-
-template <class T>
-struct Network {
-  RowLayer<T> layers[kChainLayers];
-  int count;
-  const T* x;
-  T* y;
-  std::int64_t batch;
-};
 
 /// A layer by runs of outputs, with zeros past its ends.
 template <class T, int kWidth>
@@ -91,24 +81,23 @@ template <class T, int kWidth>
 using Passing = T[kThreads / kWarp][(kWarp + 1) * kWidth];
 
 template <class T, int kWidth>
-__global__ __launch_bounds__(kThreads) void run_samples(
-    const __grid_constant__ Network<T> network) {
+__global__ __launch_bounds__(kThreads) void run_samples(const __grid_constant__ Chain<T> chain) {
   extern __shared__ __align__(16) std::byte memory[];
   auto& passing = *reinterpret_cast<Passing<T, kWidth>*>(memory);
   auto* layers = reinterpret_cast<SharedLayer<T, kWidth>*>(memory + sizeof passing);
-  for (int i = 0; i < network.count; ++i) share_layer(network.layers[i], layers[i]);
+  for (int i = 0; i < chain.count; ++i) share_layer(chain.layers[i], layers[i]);
   __syncthreads();
   await_earlier_kernel();
   const int lane = threadIdx.x % kWarp;
-  const int inputs = static_cast<int>(network.layers[0].inputs);
-  const int outputs = static_cast<int>(network.layers[network.count - 1].outputs);
+  const int inputs = static_cast<int>(chain.layers[0].inputs);
+  const int outputs = static_cast<int>(chain.last().outputs);
   const auto passed = [&](unsigned at) -> T& {
     return passing[threadIdx.x / kWarp][at + at / kWarp];
   };
   for (std::int64_t top = std::int64_t{blockIdx.x} * kThreads + threadIdx.x - lane;
-       top < network.batch; top += std::int64_t{gridDim.x} * kThreads) {
-    const int samples = static_cast<int>(min(network.batch - top, std::int64_t{kWarp}));
-    const T* x = network.x + top * inputs + lane;
+       top < chain.batch; top += std::int64_t{gridDim.x} * kThreads) {
+    const int samples = static_cast<int>(min(chain.batch - top, std::int64_t{kWarp}));
+    const T* x = chain.x.data + top * inputs + lane;
     T values[kWidth];
 #pragma unroll
     for (int i = 0; i < kWidth; ++i)
@@ -122,10 +111,10 @@ __global__ __launch_bounds__(kThreads) void run_samples(
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) values[i] = i < inputs ? passed(lane * inputs + i) : 0;
 #pragma unroll 1
-    for (int i = 0; i < network.count; ++i) {
+    for (int i = 0; i < chain.count; ++i) {
       const int kept =
-          i + 1 == network.count ? outputs : static_cast<int>(network.layers[i + 1].inputs);
-      run_layer(network.layers[i], layers[i], kept, values);
+          i + 1 == chain.count ? outputs : static_cast<int>(chain.layers[i + 1].inputs);
+      run_layer(chain.layers[i], layers[i], kept, values);
     }
     __syncwarp();
 #pragma unroll
@@ -133,27 +122,27 @@ __global__ __launch_bounds__(kThreads) void run_samples(
       if (i < outputs) passed(lane * outputs + i) = values[i];
     }
     __syncwarp();
-    T* y = network.y + top * outputs;
+    T* y = chain.y.data + top * outputs;
     for (int at = lane; at < samples * outputs; at += kWarp) y[at] = passed(at);
   }
 }
 
 template <int kWidth, class T>
-void launch_samples(Stream& stream, const Network<T>& network) {
+void launch_samples(Stream& stream, const Chain<T>& chain) {
   const std::int64_t resident = (kWidth > 8 ? 4 : 12) * stream.gpu().multiprocessors;
   stream.launch(run_samples<T, kWidth>,
-                {.grid = blocks(std::min(resident, divide_up(network.batch, kThreads))),
+                {.grid = blocks(std::min(resident, divide_up(chain.batch, kThreads))),
                  .threads = kThreads,
                  .shared_bytes = static_cast<int>(sizeof(Passing<T, kWidth>) +
-                                                  network.count * sizeof(SharedLayer<T, kWidth>))},
-                network);
+                                                  chain.count * sizeof(SharedLayer<T, kWidth>))},
+                chain);
 }
 
 }  // namespace
 
 template <class T>
-bool try_as_narrow(Stream& stream, std::span<const RowLayer<T>> layers,
-                   const backend::MlpCall& call) {
+bool try_as_narrow(Stream& stream, const Chain<T>& chain) {
+  const std::span layers(chain.layers, chain.count);
   constexpr int kWidest = kWidestBytes / sizeof(T);
   std::int64_t width = 0;
   std::int64_t weights = 0;
@@ -165,24 +154,17 @@ bool try_as_narrow(Stream& stream, std::span<const RowLayer<T>> layers,
   // Reading the weights binds wider layers. The limits are where the times cross on an H100.
   const bool wide_form_pays = width <= kWidest && layers.size() > 1 &&
                               weights <= 600 * std::ssize(layers) &&
-                              call.batch >= 2 * kThreads * stream.gpu().multiprocessors;
+                              chain.batch >= 2 * kThreads * stream.gpu().multiprocessors;
   const bool is_shallow_product = layers.size() == 1 && layers[0].inputs <= 4;
   if ((width > 8 && !wide_form_pays) || is_shallow_product) return false;
-  Network<T> network{{},
-                     static_cast<int>(layers.size()),
-                     static_cast<const T*>(call.x),
-                     static_cast<T*>(call.y),
-                     call.batch};
-  std::ranges::copy(layers, network.layers);
-  (width <= 8 ? launch_samples<8, T> : launch_samples<kWidest, T>)(stream, network);
-  if (layers.back().activation == Activation::softmax) {
-    const std::int64_t outputs = layers.back().outputs;
-    run_activation<T>(stream, {network.y, 0, outputs}, call.batch, outputs, Activation::softmax);
+  (width <= 8 ? launch_samples<8, T> : launch_samples<kWidest, T>)(stream, chain);
+  if (chain.last().activation == Activation::softmax) {
+    run_activation(stream, chain.y, chain.batch, chain.last().outputs, Activation::softmax);
   }
   return true;
 }
 
-template bool try_as_narrow(Stream&, std::span<const RowLayer<float>>, const backend::MlpCall&);
-template bool try_as_narrow(Stream&, std::span<const RowLayer<double>>, const backend::MlpCall&);
+template bool try_as_narrow(Stream&, const Chain<float>&);
+template bool try_as_narrow(Stream&, const Chain<double>&);
 
 }  // namespace ferry::cuda
