@@ -195,48 +195,4 @@ __device__ inline void wgmma(float (&sums)[32], const std::uint32_t* a, std::uin
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int{adds}));
 }
 
-/// A thread's share of a wgmma result. Its first sum is in row `16 * warp + lane / 4` and column
-/// `2 * (lane % 4)`; sum `i` lies `8 * (i / 2 % 2)` rows and `8 * (i / 4) + i % 2` columns further.
-class Fragment {
- public:
-  /// The rows and columns of the matrix, counted from this thread's first sum.
-  __device__ Fragment(std::int64_t rows, std::int64_t cols) {
-    const int inside = static_cast<int>(min(cols, std::int64_t{1024}));
-    cols_[0] = rows > 0 ? inside : 0;
-    cols_[1] = rows > 8 ? inside : 0;
-  }
-
-  template <int kCount>
-  __device__ void add(float (&sums)[kCount], float factor,
-                      const Matrices<const float>& from) const {
-    const float* rows[2] = {from.data, from.data + 8 * from.row_stride};
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      sums[i] += factor * (is_inside(i) ? rows[i / 2 % 2][col_of(i)] : 0);
-    }
-  }
-
-  template <int kCount>
-  __device__ void store(const float (&sums)[kCount], const Matrices<float>& to) const {
-    float* rows[2] = {to.data, to.data + 8 * to.row_stride};
-    if (is_inside(kCount - 1) && reinterpret_cast<std::uintptr_t>(to.data) % sizeof(float2) == 0) {
-#pragma unroll
-      for (int i = 0; i < kCount; i += 2) {
-        *reinterpret_cast<float2*>(rows[i / 2 % 2] + col_of(i)) = {sums[i], sums[i + 1]};
-      }
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (is_inside(i)) rows[i / 2 % 2][col_of(i)] = sums[i];
-    }
-  }
-
- private:
-  __device__ static int col_of(int sum) { return 8 * (sum / 4) + sum % 2; }
-  __device__ bool is_inside(int sum) const { return col_of(sum) < cols_[sum / 2 % 2]; }
-
-  int cols_[2];
-};
-
 }  // namespace ferry::cuda::hopper

@@ -17,7 +17,8 @@ struct Tiling {
   std::int64_t depth;
   /// Those of a crew's ring that are ever filled.
   int stages;
-  bool skips_l1;
+  bool a_skips_l1;
+  bool b_skips_l1;
   bool is_paired;
   Parts parts;
   const split::PanelSummary* of_rows;
@@ -104,23 +105,23 @@ __global__ __launch_bounds__(Kernel::kThreads, Kernel::kResident) void multiply_
     return freed;
   };
   // Without a branch in this loop, the copies are issued in between the products.
-  const auto take_wide_stages = [&]<bool kSkipsL1>() {
+  const auto take_wide_stages = [&]<bool kASkipsL1, bool kBSkipsL1>() {
 #pragma unroll 1
     for (; unloaded >= Core::kDepth; unloaded -= Core::kDepth) {
       take_all_but_last_step();
       Stage& freed = stages[enter_next_stage()];
-      of_a.template load_next_wide<kSkipsL1>(freed.a);
-      of_b.template load_next_wide<kSkipsL1>(freed.b);
+      of_a.template load_next_wide<kASkipsL1>(freed.a);
+      of_b.template load_next_wide<kBSkipsL1>(freed.b);
       commit_copies();
     }
   };
   if (of_a.is_wide() && of_b.is_wide()) {
     // Only these kernels load so much that the way through the L1 cache slows them.
-    if ((sizeof(T) == 8 || Core::kRows == 16) && tiling.skips_l1) {
-      take_wide_stages.template operator()<true>();
-    } else {
-      take_wide_stages.template operator()<false>();
-    }
+    constexpr int kWays = sizeof(T) == 8 || Core::kRows == 16 ? 4 : 1;
+    const int way = kWays > 1 ? tiling.a_skips_l1 + 2 * tiling.b_skips_l1 : 0;
+    with_constant<kWays>(1 + way, [&]<int kWay>() {
+      take_wide_stages.template operator()<(kWay - 1) % 2 == 1, (kWay - 1) / 2 == 1>();
+    });
   }
 #pragma unroll 1
   while (true) {
@@ -148,14 +149,11 @@ std::int64_t count_tiles(const Product<T>& product) {
          divide_up(product.n, Kernel::Core::kCols);
 }
 
-/// Whether every line of both operands starts on a multiple of `bytes`.
+/// Whether every line of an operand starts on a multiple of `bytes`.
 template <class T>
-bool lines_align(const Product<T>& product, int bytes) {
-  const auto aligns = [&](const Matrices<const T>& operand) {
-    const std::int64_t stride = std::max(operand.row_stride, operand.col_stride);
-    return (reinterpret_cast<std::uintptr_t>(operand.data) | stride * sizeof(T)) % bytes == 0;
-  };
-  return aligns(product.a) && aligns(product.b);
+bool lines_align(const Matrices<const T>& operand, int bytes) {
+  const std::int64_t stride = std::max(operand.row_stride, operand.col_stride);
+  return (reinterpret_cast<std::uintptr_t>(operand.data) | stride * sizeof(T)) % bytes == 0;
 }
 
 /// Larger clusters fill the multiprocessors unevenly, which costs as much as they save.
@@ -182,8 +180,9 @@ void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted
       std::max<std::int64_t>(1, divide_up(product.k, wanted_parts * Kernel::kCrews)), Core::kDepth);
   // Without the L1 cache, a sector that two stages share is fetched twice, and all blocks queue for
   // the few lines of a small operand.
-  tiling.skips_l1 = lines_align(product, 32) &&
-                    std::min(product.m, product.n) * product.k * sizeof(T) >= 64 << 10;
+  const bool is_large = std::min(product.m, product.n) * product.k * sizeof(T) >= 64 << 10;
+  tiling.a_skips_l1 = is_large && lines_align(product.a, 32);
+  tiling.b_skips_l1 = is_large && lines_align(product.b, 32);
   tiling.stages = std::min<std::int64_t>(Kernel::kStages, tiling.depth / Core::kDepth);
   const std::int64_t parts =
       std::max<std::int64_t>(1, divide_up(product.k, tiling.depth * Kernel::kCrews));
@@ -196,17 +195,23 @@ void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted
     tiling.of_rows = after_split->a.summaries;
     tiling.of_cols = after_split->b.summaries;
   }
+  // The blocks of a last, partial turn crowd onto the multiprocessors that finish first. So where
+  // long ones would go in turns of three and one, shared memory is claimed to make it two and two.
+  const bool evens_turns = sizeof(T) == 8 && Core::kRows == 64 && Kernel::kResident == 3 &&
+                           parts == 1 && divide_up(tiles, stream.gpu().multiprocessors) == 4;
+  const int least_bytes = evens_turns ? stream.gpu().most_shared_bytes / 3 + 1024 : 0;
   // Tiles keep the order that they have in memory, where the core allows.
   const bool a_by_line = Core::kTakesTilesByLine && product.a.col_stride == 1;
   const bool b_by_line = Core::kTakesTilesByLine && product.b.row_stride == 1;
   with_constant<Core::kTakesTilesByLine ? 4 : 1>(1 + a_by_line + 2 * b_by_line, [&]<int kLayout>() {
     using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
-    stream.launch(multiply_tiles<T, Kernel, Tiles>,
-                  {.grid = blocks(tiles, parts),
-                   .threads = dim3(Core::kThreads, Kernel::kCrews),
-                   .shared_bytes = shared_bytes<Kernel, Tiles>(tiling.stages),
-                   .cluster = dim3(1, tiling.is_paired ? 2 : 1)},
-                  product, tiling);
+    stream.launch(
+        multiply_tiles<T, Kernel, Tiles>,
+        {.grid = blocks(tiles, parts),
+         .threads = dim3(Core::kThreads, Kernel::kCrews),
+         .shared_bytes = std::max(least_bytes, shared_bytes<Kernel, Tiles>(tiling.stages)),
+         .cluster = dim3(1, tiling.is_paired ? 2 : 1)},
+        product, tiling);
   });
 }
 
@@ -219,7 +224,7 @@ void launch_filling(Stream& stream, const Product<T>& product, const split::Oper
   launch_tiles<Kernel>(stream, product, std::max<std::int64_t>(1, parts), after_split);
 }
 
-/// What a kernel takes, fitted to its times on 1,200 shapes on an H100.
+/// What a kernel takes, fitted to its times on drawn shapes on an H100 and an H200.
 template <class Kernel>
 struct Cost {
   double launch_us;
@@ -240,7 +245,7 @@ template <class T, class... Kernels>
 void launch_quickest(Stream& stream, const Product<T>& product, const split::Operands* after_split,
                      const Cost<Kernels>&... costs) {
   const std::int64_t multiprocessors = stream.gpu().multiprocessors;
-  const bool is_aligned = lines_align(product, 16);
+  const bool is_aligned = lines_align(product.a, 16) && lines_align(product.b, 16);
   double least_us = INFINITY;
   std::int64_t best_parts = 1;
   void (*launch)(Stream&, const Product<T>&, std::int64_t, const split::Operands*) = nullptr;
@@ -319,15 +324,15 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
       using Tiny = Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 3, 4>;
       if constexpr (sizeof(T) == 8) {
         return launch_quickest(
-            stream, product, after_split, Cost<Tiny>{1.25, 1.9, 90, 0, 3.57, 1.22},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.4, 2.6, 48, 3, 6.6, 1.43},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.1, 2.9, 218, 5.65, 3.8,
-                                                                     1.12},
-            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 16>, 2, 5>>{1.05, 3.3, 38, 10.8, 10.4, 1.24},
-            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1.05, 3, 63, 1.95, 11.5, 1.6},
-            Cost<Choice<TensorCore<T, 48, 48, 16, 48, 16>, 3, 4>>{1.7, 3, 50, 5.8, 12.3, 1.2},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.25, 4.25, 65, 6.4, 17, 1.15},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0, 3.6, 220, 7.8, 10.1, 1.24});
+            stream, product, after_split, Cost<Tiny>{1.25, 1.9, 90, 0, 3.63, 1.22},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.27, 2.45, 46, 3.7, 6.8, 1.45},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.1, 2.75, 248, 5.3, 4, 1.11},
+            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 16>, 2, 5>>{0.8, 3.4, 41, 10.6, 9.6, 1.34},
+            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1, 2.85, 60, 1.75, 11.9, 1.66},
+            Cost<Choice<TensorCore<T, 48, 48, 16, 48, 16>, 3, 4>>{1.65, 3.2, 52, 6.85, 11.5, 1.2},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.65, 4.65, 62, 7.8, 15.55, 1.17},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0, 3.5, 256, 7.85, 10.3,
+                                                                     1.18});
       } else {
         return launch_quickest(
             stream, product, after_split, Cost<Tiny>{1.4, 1.8, 75, 1.8, 2.25},

@@ -7,6 +7,7 @@
 // they add, so they sum only a short run of stages at a time; the runs are unscaled and added in
 // ordinary float32.
 
+#include "backends/cuda/fragment.cuh"
 #include "backends/cuda/gemm/split_format.cuh"
 #include "backends/cuda/hopper.cuh"
 
@@ -27,6 +28,7 @@ struct alignas(1024) Shared {
   std::byte b[kStages][kStageBytes];
   float row_scales[kScaleSlots][kPanelLines];
   float col_scales[kScaleSlots][kPanelLines];
+  Fragment::Passing passing[2 * kGroupWarps];
   Barrier filled[kStages];
   /// Counts the warps of both blocks, since both blocks' copies land in both.
   Barrier emptied[kStages];
@@ -154,8 +156,10 @@ class Multiplier {
   /// Parts of the sum after the first are added to what is there.
   __device__ void store(const Product<float>& product, const Tile& tile, float (&totals)[kSums],
                         bool is_first, bool is_last) const {
-    const std::int64_t top = std::int64_t{tile.row_panel} * kPanelLines + tile.first_line + row_;
-    const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines + 2 * (lane_ % 4);
+    const int warp = row_ / 16;
+    const std::int64_t top =
+        std::int64_t{tile.row_panel} * kPanelLines + tile.first_line + 16 * warp;
+    const std::int64_t left = std::int64_t{tile.col_panel} * kPanelLines;
     const Fragment fragment(product.m - top, product.n - left);
 #pragma unroll
     for (float& total : totals) total *= product.alpha;
@@ -164,7 +168,7 @@ class Multiplier {
       fragment.add(totals, is_first ? product.beta : 1, addend.from(top, left));
     }
     if (is_last) activate_linear(totals, product.activation, product.slope);
-    fragment.store(totals, product.c.from(top, left));
+    fragment.store(totals, shared_.passing[warp], product.c.from(top, left));
   }
 
  private:

@@ -114,9 +114,13 @@ void launch_row(Stream& stream, const Product<T>& product) {
   // Threads get four loads each before they get company, and a warp reads whole cache lines.
   const int useful_sharers = power_for(divide_up(product.k, kAlongDepth ? 4 * kSize : 4));
   const int multiprocessors = stream.gpu().multiprocessors;
+  // From the L2 cache, a sector will do, and more blocks spare cutting k.
+  const int filling_cols = power_for(divide_up(product.n, multiprocessors));
+  const bool is_small = product.n * product.k * sizeof(T) <= 16 << 20;
   const int fewest_cols =
-      kAlongDepth ? std::min(kThreads / kWarp, power_for(divide_up(product.n, multiprocessors)))
-                  : std::min(kWarp, power_for(product.n));
+      kAlongDepth
+          ? std::min(kThreads / kWarp, filling_cols)
+          : std::min({kWarp, power_for(product.n), is_small ? std::max(8, filling_cols) : kWarp});
   Cut cut{.cols = std::clamp(kPieces / useful_sharers, fewest_cols, kThreads)};
   cut.sharers = kPieces / cut.cols;
   const std::int64_t groups = divide_up(product.n, cut.cols);
@@ -124,9 +128,12 @@ void launch_row(Stream& stream, const Product<T>& product) {
   constexpr std::int64_t kMostDepth = 1 << 30;
   // Cut along k to fill the GPU once; or, while blocks stay long, to even out several turns.
   const std::int64_t group_bytes = product.k * cut.cols * std::int64_t{sizeof(T)};
+  // Joining parts takes as long as one block takes to read this much.
+  constexpr std::int64_t kJoiningBytes = 96 << 10;
+  const std::int64_t filling = group_bytes < kJoiningBytes ? 1 : multiprocessors / groups;
   const std::int64_t parts =
       std::max({divide_up(product.k, kMostDepth),
-                std::min(multiprocessors / groups, product.k * cut.cols / (4 * kThreads * kSize)),
+                std::min(filling, product.k * cut.cols / (4 * kThreads * kSize)),
                 std::min(8 * multiprocessors / groups, group_bytes / (600 << 10))});
   cut.depth = static_cast<int>(round_up(divide_up(product.k, parts), step));
   if (parts > 1) cut.workspace = stream.workspace();

@@ -134,6 +134,9 @@ bool try_in_clusters(Stream& stream, const Chain<float>& chain) {
   // launches than it takes turns.
   if (chain.batch > std::max<std::int64_t>(4, std::min(chain.count - 1, 3) * clusters))
     return false;
+  // One sample through one layer needs no barrier, and many outputs are better shared by all
+  // blocks.
+  if (chain.count == 1 && chain.batch == 1 && chain.last().outputs >= 256) return false;
   Job job{chain, {}};
   std::int64_t floats = chain.layers[0].stride;
   const auto place = [&](std::int64_t count) {

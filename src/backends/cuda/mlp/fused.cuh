@@ -43,6 +43,8 @@ class FusedLayers {
               std::span<const RowLayer<float>> uploaded);
 
   [[nodiscard]] std::size_t count() const { return layout_.count; }
+  /// Whether one launch is quicker for this batch than a GEMM for each layer.
+  [[nodiscard]] bool pays(const Gpu& gpu, std::int64_t batch) const;
   void run(Stream& stream, Matrices<const float> x, Matrices<float> y, std::int64_t batch) const;
 
  private:

@@ -2,6 +2,7 @@
 // ring in shared memory. Each warpgroup carries 64 samples through all the layers: the sums that
 // wgmma leaves in registers lie just where it wants the next layer's inputs.
 
+#include "backends/cuda/fragment.cuh"
 #include "backends/cuda/hopper.cuh"
 #include "backends/cuda/mlp/unsplit.cuh"
 
@@ -41,6 +42,7 @@ struct Shape {
     std::byte weights[kStages][2 * kHalfBytes];
     /// A single layer has no more tiles than this.
     float biases[FusedLayers::kMostLayers * kWidth];
+    Fragment::Passing passing[kWarps];
     Barrier filled[kStages];
     Barrier emptied[kStages];
   };
@@ -190,14 +192,11 @@ class Carrier {
     for (float& total : totals) total = at_least(total, floor);
 
     const std::int64_t top = first_sample(tile);
-    const int2 own{lane_ / 4, left + 2 * (lane_ % 4)};
-    Fragment(job_.batch - top - own.x, layout.layers[layout.count - 1].outputs - own.y)
-        .store(totals, job_.y.from(top + own.x, own.y));
-    __syncwarp();
-    const int samples =
-        static_cast<int>(max(min(job_.batch - top, std::int64_t{16}), std::int64_t{0}));
-    const unsigned wanted =
-        __reduce_or_sync(kAllLanes, (unfit % 2 | unfit / 2 << 8) << own.x) & ((1U << samples) - 1);
+    const Fragment fragment(job_.batch - top, layout.layers[layout.count - 1].outputs - left);
+    fragment.store(totals, shared_.passing[warp_], job_.y.from(top, left));
+    const int samples = fragment.rows();
+    const unsigned wanted = __reduce_or_sync(kAllLanes, (unfit % 2 | unfit / 2 << 8) << lane_ / 4) &
+                            ((1U << samples) - 1);
     if (wanted == 0) return;
     run_unsplit<kWidth>(layout, job_.x.from(top, 0), job_.y.from(top, 0), samples, wanted, left);
     // Reading the next inputs again frees their registers for that call.

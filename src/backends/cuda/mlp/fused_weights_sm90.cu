@@ -96,12 +96,18 @@ std::size_t FusedLayers::longest_run(std::span<const backend::DenseLayer> layers
          can_follow(layers[last], layers[last + 1])) {
     ++last;
   }
-  // A lone, narrow layer only moves data. GEMM does that better, unless the rows are aligned.
+  // A lone, narrow layer would mostly multiply padding. GEMM has smaller tiles.
   const std::int64_t inputs = layers[first].inputs();
   const std::int64_t outputs = layers[first].outputs();
-  const bool is_narrow = inputs < kStepDepth || outputs <= 16 ||
-                         (inputs % 4 != 0 && inputs * outputs < kStepDepth * kWidest);
+  const bool is_narrow =
+      inputs < (outputs > kWidest ? 25 : 16) || outputs <= 16 || inputs * outputs < 400;
   return last == first && is_narrow ? 0 : last + 1 - first;
+}
+
+bool FusedLayers::pays(const Gpu& gpu, std::int64_t batch) const {
+  // Less work would leave most of the GPU idle. The limits are where the times cross on an H200.
+  return layout_.count > 1 ? batch >= 24 * gpu.multiprocessors
+                           : batch * layout_.layers[0].outputs >= 6000 * gpu.multiprocessors;
 }
 
 FusedLayers::FusedLayers(const Queue& queue, std::span<const backend::DenseLayer> layers,

@@ -50,10 +50,8 @@ class Plan : public backend::MlpPlan {
     const Matrices<T> y{static_cast<T*>(call.y), 0, layers_.back().outputs};
     const bool may_chain = !always_by_layers_ && !always_fused_ && layers_.size() <= kChainLayers;
     if (may_chain && try_in_one_launch(stream, {layers_, x, y, call.batch})) return;
-    // With fewer rows, a fused launch would leave most of the GPU idle.
-    const bool may_fuse = always_fused_ || call.batch >= 24 * stream.gpu().multiprocessors;
-    const bool stays_on_chip =
-        may_fuse && fused_.contains(0) && fused_.at(0).count() == layers_.size();
+    const FusedLayers* first = fused_from(0, stream.gpu(), call.batch);
+    const bool stays_on_chip = first != nullptr && first->count() == layers_.size();
     const std::int64_t row_bytes = stays_on_chip ? 0 : hidden_bytes(1);
     // Parts of a large batch take turns, which bounds the memory for activations.
     constexpr std::int64_t kMostHiddenBytes = 256 << 20;
@@ -63,7 +61,7 @@ class Plan : public backend::MlpPlan {
     const Matrices<T> hidden = hidden_in(memory.get(), rows);
     for (std::int64_t top = 0; top < call.batch; top += rows) {
       run_by_layers(stream, x.from(top, 0), y.from(top, 0), std::min(rows, call.batch - top),
-                    hidden, may_fuse);
+                    hidden, call.batch);
     }
   }
 
@@ -127,16 +125,24 @@ class Plan : public backend::MlpPlan {
     return true;
   }
 
+  /// Null unless layers are fused from this one on, for such a batch.
+  const FusedLayers* fused_from(std::size_t index, const Gpu& gpu, std::int64_t batch) const {
+    const auto found = fused_.find(index);
+    const bool is_used = found != fused_.end() && (always_fused_ || found->second.pays(gpu, batch));
+    return is_used ? &found->second : nullptr;
+  }
+
+  /// For `rows` samples out of the whole `batch`.
   void run_by_layers(Stream& stream, Matrices<const T> x, Matrices<T> y, std::int64_t rows,
-                     Matrices<T> hidden, bool may_fuse) const {
+                     Matrices<T> hidden, std::int64_t batch) const {
     for (std::size_t index = 0, launches = 0; index < layers_.size(); ++index, ++launches) {
-      const auto fused = may_fuse ? fused_.find(index) : fused_.end();
-      if (fused != fused_.end()) index += fused->second.count() - 1;
+      const FusedLayers* fused = fused_from(index, stream.gpu(), batch);
+      if (fused != nullptr) index += fused->count() - 1;
       const RowLayer<T>& layer = layers_[index];
       const Matrices<T> out = index + 1 == layers_.size() ? y : hidden.from(0, 0, launches % 2);
       bool is_activated = is_piecewise_linear(layer.activation);
-      if (fused != fused_.end()) {
-        if constexpr (std::same_as<T, float>) fused->second.run(stream, x, out, rows);
+      if (fused != nullptr) {
+        if constexpr (std::same_as<T, float>) fused->run(stream, x, out, rows);
         is_activated = FusedLayers::applies(layer.activation);
       } else if (layer.row_starts != nullptr) {
         run_chain<T>(stream, {{&layer, 1}, x, out, rows});

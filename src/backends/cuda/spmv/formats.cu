@@ -181,7 +181,8 @@ class Formats : public backend::SpmvFormats {
  public:
   Limits limits(const Queue& queue, DType /*dtype*/) override {
     const Gpu& gpu = static_cast<Stream&>(queue.implementation()).gpu();
-    return {.slices_at_once = 32 * gpu.multiprocessors,
+    // Spreading rows can nearly double the slices, of which 32 run at once in the kernel for few.
+    return {.slices_at_once = 23 * gpu.multiprocessors,
             .sweeps_at_once = gpu.multiprocessors,
             .fewest_steps = 4,
             .sum_bytes = std::min(gpu.most_shared_bytes, 195 << 10),
