@@ -132,7 +132,7 @@ TEST_P(Gemm, IsExactOnDrawnShapesOfMiddleSize) {
     const Array a = whole(sizes[0], sizes[2], round % 2 == 1);
     const Array b = whole(sizes[2], sizes[1], round % 4 >= 2);
     const Guarded c(queue(), Spec{dtype, {sizes[0], sizes[1]}});
-    gemm(queue(), a, b, c, {.variant = "general"});
+    gemm(queue(), a, b, c);
     ASSERT_TRUE(same_bits(c.checked(), gemm(Device("cpu"), a, b)))
         << to_string(sizes) << " in round " << round;
   }

@@ -1,4 +1,7 @@
+#include <cmath>
+
 #include "support.hpp"
+#include "workloads/random.hpp"
 
 namespace ferry::test {
 namespace {
@@ -37,6 +40,26 @@ TEST_P(Mlp, RunsNarrowLayersOnLargeBatches) {
     const Guarded y(queue(), Spec{dtype, {1013, 9}});
     MLP(queue(), model).run(queue(), x, y);
     EXPECT_TRUE(passes(verify_mlp(model, x, y.checked())));
+  }
+}
+
+/// A GPU picks its kernels by the widths and the batch.
+TEST_P(Mlp, IsRightOnDrawnShapes) {
+  if (!queue().device().name().starts_with("cuda")) GTEST_SKIP();
+  Random random(6);
+  const auto around = [&](double middle, double factor) {
+    return std::llround(middle * std::pow(factor, random.next<double>()));
+  };
+  for (int round = 0; round < 150; ++round) {
+    Widths widths(2 + round % 3);
+    for (std::int64_t& width : widths) width = around(40, 8);
+    const std::int64_t batch = round % 2 == 0 ? around(8, 8) : around(10'000, 4);
+    const Model model = generate::model(widths, DType::f32, random.bits());
+    const Array x = generate::random({DType::f32, {batch, widths.front()}}, random.bits());
+    const Guarded y(queue(), Spec{DType::f32, {batch, widths.back()}});
+    MLP(queue(), model).run(queue(), upload(queue(), x), y);
+    ASSERT_TRUE(passes(verify_mlp(model, x, y.checked())))
+        << to_string(model) << ", batch " << batch;
   }
 }
 
