@@ -73,6 +73,11 @@ TEST_P(Gemm, StaysInsideRaggedArraysWithEveryCpuKernel) {
   };
   // Every height and width of a tile, then each kernel and each way of sharing the work.
   for (std::int64_t n = 1; n <= 70; ++n) check({1 + n * 5 % 19, n, 1 + n * 7 % 41});
+  // Every width of a single row's strips, and few columns at depths of several runs.
+  for (std::int64_t n = 9; n <= 280; n += 7) check({1, n, 30});
+  for (std::int64_t n = 2; n <= 8; ++n) {
+    for (const std::int64_t k : {301, 1702, 9003}) check({6 + n, n, k});
+  }
   for (const Dims& sizes : {Dims{285, 1, 26},
                             {1, 43, 237},
                             {3619, 3, 2},

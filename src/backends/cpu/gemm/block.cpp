@@ -79,7 +79,7 @@ struct Tile {
       __builtin_prefetch(&upcoming(k & (kMostRows - 1), 0), 0, 2);
       upcoming.data += a.col_stride;
       V columns[kVectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 16
       for (int v = 0; v < kVectors; ++v) {
         if constexpr (kHasMasks && std::same_as<T, Stored>) {
           columns[v] = load(b.data, v);
@@ -90,7 +90,7 @@ struct Tile {
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
         const V factor = hn::Set(Tag<T>{}, a(row, 0));
-#pragma GCC unroll 4
+#pragma GCC unroll 16
         for (int v = 0; v < kVectors; ++v) {
           sums[row * kVectors + v] = multiply_add(factor, columns[v], sums[row * kVectors + v]);
         }
@@ -202,9 +202,31 @@ HWY_INLINE void multiply_region(const Block<T, Stored>& block, Region region) {
   }
 }
 
+template <int kVectors, class T>
+HWY_NOINLINE void multiply_strip(const Block<T>& block, std::int64_t left) {
+  const std::int64_t rest = block.cols - left - (kVectors - 1) * kLanes<T>;
+  Tile<1, kVectors, T> tile{FirstLanes<T>(std::min(rest, kLanes<T>)), {}};
+  tile.sum(block.a, block.b.from(0, left), block.depth, {block.a.data});
+  tile.finish(block, 0, left);
+}
+
+/// A single row has registers for several panels at once, if they lie side by side. Long runs of an
+/// unaligned `b` fetch fewer cache lines twice.
+template <class T>
+void multiply_row(const Block<T>& block) {
+  constexpr int kMostVectors = 4 * kTileVectors;
+  for (std::int64_t left = 0; left < block.cols; left += kMostVectors * kLanes<T>) {
+    with_constant<kMostVectors>(divide_up(block.cols - left, kLanes<T>),
+                                [&]<int kVectors>() { multiply_strip<kVectors>(block, left); });
+  }
+}
+
 template <class T, class Stored>
 void multiply_block(const Block<T, Stored>& block) {
   constexpr std::int64_t kWidth = kTileVectors * kLanes<T>;
+  if constexpr (std::floating_point<T>) {
+    if (block.rows == 1 && block.b.batch_stride == kWidth) return multiply_row(block);
+  }
   // The last panel follows the others while these rows of `a` and `c` are still in the cache.
   constexpr std::int64_t kBand = 24;
   const std::int64_t whole = block.cols / kWidth;

@@ -9,6 +9,7 @@ namespace ferry::cpu {
 namespace {
 
 constexpr std::int64_t kFewRows = 16;
+constexpr std::int64_t kFewestRows = 12;
 
 struct Parts {
   std::int64_t down;
@@ -19,7 +20,6 @@ struct Parts {
 /// tasks. Each cut between rows has `b` read and packed again, so there are no more than that
 /// takes.
 Parts count_parts(std::int64_t rows, std::int64_t cols, std::int64_t blocks, std::int64_t workers) {
-  constexpr std::int64_t kFewestRows = 12;
   constexpr std::int64_t kFewestCols = 64;
   if (blocks >= 8 * workers) return {1, blocks};
   const std::int64_t across = round_up(blocks, workers);
@@ -99,7 +99,11 @@ void multiply_blocked(const Product<T>& product, bool in_parallel) {
   if (n <= most_cols && wanted <= 1) return multiply_part(kernel, product, depth);
 
   const std::int64_t workers = wanted > 1 ? std::min<std::int64_t>(wanted, threads()) : 1;
-  const Parts parts = count_parts(m, n, divide_up(n, most_cols), workers);
+  const std::int64_t blocks = divide_up(n, most_cols);
+  // Threads on both sides of a cut between columns fight over a cache line of each row. In a short
+  // job, that can take longer than reading `b` twice.
+  const bool by_rows = wanted <= 8 * workers && m >= kFewestRows * workers && k * n <= 1000 * m;
+  const Parts parts = by_rows ? Parts{workers, blocks} : count_parts(m, n, blocks, workers);
   // Whole panels are a little faster, unless they are too few to share evenly.
   const std::int64_t unit = n >= 16 * kernel.panel_width ? kernel.panel_width : kernel.lanes;
   const std::int64_t units = divide_up(n, unit);
@@ -116,7 +120,8 @@ void multiply_blocked(const Product<T>& product, bool in_parallel) {
     }
   };
   const std::int64_t tasks = parts.down * parts.across;
-  parallel_pieces(tasks, wanted > 1 ? grain_for(kTaskWork, work / tasks) : tasks, multiply_parts);
+  parallel_pieces(tasks, by_rows || wanted <= 1 ? parts.across : grain_for(kTaskWork, work / tasks),
+                  multiply_parts);
 }
 
 template Matrices<const float> padded_rows(Matrices<const float>, std::int64_t, std::int64_t,

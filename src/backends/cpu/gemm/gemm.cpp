@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/gemm/dots.hpp"
+#include "backends/cpu/gemm/folded.hpp"
 #include "backends/cpu/gemm/product.hpp"
 #include "runtime/parallel.hpp"
 
@@ -27,13 +28,16 @@ Way quickest_way(const Product<T>& product) {
   constexpr double kMove = 2;
   constexpr double kBuffer = 150;
   const BlockKernel<T>& kernel = block_kernel<T>();
-  // With few sums under way, each step waits for the one before.
-  const double vectors = std::max<double>(m * divide_up(n, kernel.lanes), 8);
+  // With fewer than eight sums under way, each step of a tile waits for the one before.
+  const double vectors =
+      n <= kernel.lanes ? round_up(m, 8) : std::max<double>(m * divide_up(n, kernel.lanes), 8);
   const double tiles = vectors * (k + 2) +
                        kMove * k * (b.col_stride == 1 ? kernel.ragged_cols(n) : n) +
                        (c.col_stride == 1 ? 0 : kMove * m * n + kBuffer);
   if (b.row_stride != 1 || m > 16) return {Kernel::tiles, tiles};
   const double dots = steps_of_dots<T>(m, n, k) + (a.col_stride == 1 ? 0 : kMove * m * k + kBuffer);
+  const double folded = steps_when_folded(product);
+  if (folded < std::min(dots, tiles)) return {Kernel::folded, folded};
   return dots < tiles ? Way{Kernel::dots, dots} : Way{Kernel::tiles, tiles};
 }
 

@@ -57,7 +57,7 @@ void multiply_blocked(const Product<T>& product, bool in_parallel = true);
 /// accurate.
 inline constexpr std::int64_t kRangeDepth = 2 * kBlockDepth;
 
-enum class Kernel : std::uint8_t { tiles, dots, row_sums };
+enum class Kernel : std::uint8_t { tiles, dots, folded, row_sums };
 
 /// For few rows, or tiles and a small `c`. `b` is read once, and is as the kernel needs it. `c` has
 /// any strides.

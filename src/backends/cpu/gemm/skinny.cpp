@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "backends/cpu/gemm/dots.hpp"
+#include "backends/cpu/gemm/folded.hpp"
 #include "backends/cpu/gemm/product.hpp"
 #include "backends/cpu/gemm/row_sum.hpp"
 #include "runtime/parallel.hpp"
@@ -11,6 +12,12 @@ namespace {
 /// In place of `kRangeDepth`, since each lane of a dot product has a sum of its own.
 constexpr std::int64_t kDotDepth = 8192;
 
+bool runs_along_depth(Kernel kernel) { return kernel == Kernel::dots || kernel == Kernel::folded; }
+
+std::int64_t columns_at_once(Kernel kernel) {
+  return kernel == Kernel::dots ? kDotColumns : kFoldedColumns;
+}
+
 template <class T>
 std::int64_t work_of_column(const Product<T>& product) {
   return (product.m + 4) * (product.k + 32) * std::int64_t{sizeof(T) / 4};
@@ -19,7 +26,7 @@ std::int64_t work_of_column(const Product<T>& product) {
 /// The sums pass through a buffer, so `c` has any strides.
 template <class T>
 void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
-  const bool by_dots = kernel == Kernel::dots;
+  const bool by_dots = runs_along_depth(kernel);
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
   const std::int64_t k = product.k;
@@ -28,7 +35,7 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
       std::min<std::int64_t>(divide_up(k, by_dots ? kDotDepth : kRangeDepth), 64)));
   const std::int64_t part_depth = divide_up(k, depth_parts);
   const std::int64_t most_cols = (m > 16 ? 8192 : 32768) / sizeof(T);
-  const std::int64_t part_cols = by_dots ? kDotColumns * grain_for(1 << 15, part_depth)
+  const std::int64_t part_cols = by_dots ? columns_at_once(kernel) * grain_for(1 << 15, part_depth)
                                          : divide_up(n, divide_up(n, most_cols) * 64) * 64;
   const std::int64_t col_parts = divide_up(n, part_cols);
   const std::int64_t tasks = depth_parts * col_parts;
@@ -52,6 +59,7 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
       switch (kernel) {
         case Kernel::tiles: multiply_blocked(part, tasks_are_few); break;
         case Kernel::dots: multiply_by_dots(part); break;
+        case Kernel::folded: multiply_folded(part); break;
         case Kernel::row_sums: sum_rows(part); break;
       }
     }
@@ -77,15 +85,20 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
 template <class T>
 void multiply_skinny(Product<T> product, Kernel kernel) {
   if (kernel == Kernel::tiles) return multiply_in_ranges(product, kernel);
-  // The other kernels need adjacent columns, and gain from padded rows when they reread many often.
+  // Dots and row sums need adjacent columns, and gain from padded rows when they reread many often.
   Temporary<T> storage;
-  if (product.a.col_stride != 1 || (product.m > 4 && product.n > 4 * product.m)) {
+  if (kernel != Kernel::folded &&
+      (product.a.col_stride != 1 || (product.m > 4 && product.n > 4 * product.m))) {
     product.a = padded_rows(product.a, product.m, product.k, storage);
   }
-  if (kernel != Kernel::dots || product.k > kDotDepth) return multiply_in_ranges(product, kernel);
-  parallel_pieces(product.n, kDotColumns * grain_for(kTaskWork / 3, work_of_column(product)),
+  if (!runs_along_depth(kernel) || product.k > kDotDepth)
+    return multiply_in_ranges(product, kernel);
+  parallel_pieces(product.n,
+                  columns_at_once(kernel) *
+                      grain_for(2 * kTaskWork / columns_at_once(kernel), work_of_column(product)),
                   [&](std::int64_t first, std::int64_t last) {
-                    multiply_by_dots(product.part(0, product.m, first, last));
+                    const Product<T> part = product.part(0, product.m, first, last);
+                    kernel == Kernel::dots ? multiply_by_dots(part) : multiply_folded(part);
                   });
 }
 
