@@ -10,6 +10,9 @@ from pathlib import Path
 # These slow OpenBLAS down, and are read when NumPy loads.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+# The idle threads of MKL and OpenBLAS then stop spinning within the pause between contenders.
+os.environ["KMP_BLOCKTIME"] = "20"
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "25"
 
 import checksum
 import gemm

@@ -34,8 +34,11 @@ template <class T>
 bool reads_in_place(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t depth) {
   if (part.b.col_stride != 1 || kernel.ragged_cols(part.n) > 0) return false;
   const std::int64_t span = depth * std::abs(part.b.row_stride) * std::int64_t{sizeof(T)};
-  return part.m <= kFewRows || span <= 32 << 10 ||
-         (part.m <= 200 && span <= 512 << 10 && !crowds_cache<T>(part.b.row_stride));
+  if (part.m <= kFewRows || span <= 32 << 10) return true;
+  // Wide panels use most of each cache line that they fetch, however far apart the rows lie.
+  const bool has_wide_panels = kernel.panel_width * sizeof(T) >= 256;
+  const std::int64_t most_rows = span <= 512 << 10 ? 200 : has_wide_panels ? 48 : 0;
+  return part.m <= most_rows && !crowds_cache<T>(part.b.row_stride);
 }
 
 /// A block of columns, on this thread.
