@@ -8,7 +8,9 @@
 namespace ferry::cpu {
 namespace {
 
+/// Up to so many rows never repay packing `b`.
 constexpr std::int64_t kFewRows = 16;
+/// For each thread, when `c` is cut between rows.
 constexpr std::int64_t kFewestRows = 12;
 
 struct Parts {
@@ -28,8 +30,8 @@ Parts count_parts(std::int64_t rows, std::int64_t cols, std::int64_t blocks, std
   return {std::min({even, divide_up(8 * workers, blocks), divide_up(rows, kFewestRows)}), blocks};
 }
 
-/// Whether the kernel can read `b` where it lies, and packing would not pay: few rows use it, or
-/// the memory that it spans fits the L1 cache, or for some more rows the L2.
+/// Whether the kernel can read `b` where it lies, and packing would not pay. The less memory that
+/// `b` spans, the more rows it takes to repay packing.
 template <class T>
 bool reads_in_place(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t depth) {
   if (part.b.col_stride != 1 || kernel.ragged_cols(part.n) > 0) return false;

@@ -23,20 +23,32 @@ std::int64_t work_of_column(const Product<T>& product) {
   return (product.m + 4) * (product.k + 32) * std::int64_t{sizeof(T) / 4};
 }
 
+/// Only tiles can start threads of their own.
+template <class T>
+void run_kernel(Kernel kernel, const Product<T>& part, bool in_parallel = false) {
+  switch (kernel) {
+    case Kernel::tiles: return multiply_blocked(part, in_parallel);
+    case Kernel::dots: return multiply_by_dots(part);
+    case Kernel::folded: return multiply_folded(part);
+    case Kernel::row_sums: return sum_rows(part);
+  }
+}
+
 /// The sums pass through a buffer, so `c` has any strides.
 template <class T>
 void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
-  const bool by_dots = runs_along_depth(kernel);
+  const bool along_depth = runs_along_depth(kernel);
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
   const std::int64_t k = product.k;
   // A power of two of equal ranges shares out evenly.
   const auto depth_parts = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(
-      std::min<std::int64_t>(divide_up(k, by_dots ? kDotDepth : kRangeDepth), 64)));
+      std::min<std::int64_t>(divide_up(k, along_depth ? kDotDepth : kRangeDepth), 64)));
   const std::int64_t part_depth = divide_up(k, depth_parts);
   const std::int64_t most_cols = (m > 16 ? 8192 : 32768) / sizeof(T);
-  const std::int64_t part_cols = by_dots ? columns_at_once(kernel) * grain_for(1 << 15, part_depth)
-                                         : divide_up(n, divide_up(n, most_cols) * 64) * 64;
+  const std::int64_t part_cols = along_depth
+                                     ? columns_at_once(kernel) * grain_for(1 << 15, part_depth)
+                                     : divide_up(n, divide_up(n, most_cols) * 64) * 64;
   const std::int64_t col_parts = divide_up(n, part_cols);
   const std::int64_t tasks = depth_parts * col_parts;
 
@@ -56,12 +68,7 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
                             sums.from(0, left, task / col_parts),
                             1,
                             0};
-      switch (kernel) {
-        case Kernel::tiles: multiply_blocked(part, tasks_are_few); break;
-        case Kernel::dots: multiply_by_dots(part); break;
-        case Kernel::folded: multiply_folded(part); break;
-        case Kernel::row_sums: sum_rows(part); break;
-      }
+      run_kernel(kernel, part, tasks_are_few);
     }
   };
   parallel_pieces(tasks, grain_for(kTaskWork, n * work_of_column(product) / tasks), sum_parts);
@@ -93,12 +100,10 @@ void multiply_skinny(Product<T> product, Kernel kernel) {
   }
   if (!runs_along_depth(kernel) || product.k > kDotDepth)
     return multiply_in_ranges(product, kernel);
-  parallel_pieces(product.n,
-                  columns_at_once(kernel) *
-                      grain_for(2 * kTaskWork / columns_at_once(kernel), work_of_column(product)),
+  const std::int64_t columns = columns_at_once(kernel);
+  parallel_pieces(product.n, columns * grain_for(2 * kTaskWork / columns, work_of_column(product)),
                   [&](std::int64_t first, std::int64_t last) {
-                    const Product<T> part = product.part(0, product.m, first, last);
-                    kernel == Kernel::dots ? multiply_by_dots(part) : multiply_folded(part);
+                    run_kernel(kernel, product.part(0, product.m, first, last));
                   });
 }
 
