@@ -143,6 +143,58 @@ TEST_P(Gemm, IsExactOnDrawnShapesOfMiddleSize) {
   }
 }
 
+/// Vectors, few rows, short sums and stacks of them each have kernels of their own, in a form for
+/// aligned arrays and one for any.
+TEST_P(Gemm, IsRightOnDrawnThinShapesAndStacks) {
+  if (!is_fast()) GTEST_SKIP();
+  Random random(6);
+  const auto one_in = [&](unsigned count) { return random.bits() % count == 0; };
+  const int rounds = queue().device().name() == "cpu" ? 150 : 1200;
+  for (int round = 0; round < rounds;) {
+    const std::int64_t multiple = one_in(2) ? 4 : 1;
+    const auto length = [&] {
+      const double most = std::array{1, 13, 13, 300, 5000, 200'000}[random.bits() % 6];
+      const auto drawn =
+          static_cast<std::int64_t>(std::pow(most, std::sqrt(std::abs(random.next<double>()))));
+      return drawn < 13 ? drawn : drawn / multiple * multiple;
+    };
+    const auto [count, m, n, k] =
+        std::array{one_in(2) ? 1 : length(), length(), length(), length()};
+    const double work = static_cast<double>(count * m) * static_cast<double>(n * k);
+    if (work > 6e6 || count * (m * k + k * n + m * n) > 1'500'000) continue;
+    const DType dtype = ++round % 3 == 0 ? DType::f64 : DType::f32;
+    const auto stack = [&](std::int64_t rows, std::int64_t cols, std::int64_t matrices) {
+      const bool by_columns = one_in(3);
+      const Dims shape{matrices, by_columns ? cols : rows, by_columns ? rows : cols};
+      const Array dense = generate::random({dtype, shape}, random.bits());
+      return Array(dense, by_columns ? dense.transposed() : View(dense));
+    };
+    const Array a = stack(m, k, count);
+    const Array b = stack(k, n, one_in(4) ? 1 : count);
+    const Array before = generate::random({dtype, {count, m, n}}, random.bits());
+    const GemmOptions options = one_in(3) ? GemmOptions{2, -1} : GemmOptions{};
+    const Guarded c(queue(), before);
+    gemm(queue(), a, b, c, options);
+    ASSERT_TRUE(passes(verify_gemm(a, b, c.checked(), options, before)))
+        << to_string(Dims{count, m, n, k}) << " in round " << round;
+  }
+}
+
+TEST_P(Gemm, MultipliesAStackWithGapsByOneMatrix) {
+  const Array b = random_matrix(6, 5, 2);
+  for (const std::int64_t rows : {1, 3, 4}) {
+    const Array a = upload(queue(), generate::random({DType::f32, {7, 4, 6}}, 1));
+    const Array before = generate::random({DType::f32, {7, 4, 5}}, 3);
+    const Array c = upload(queue(), before);
+    gemm(queue(), a.slice(1, 0, rows), b, c.slice(1, 0, rows));
+    const Array got = download(queue(), c);
+    EXPECT_TRUE(
+        passes(verify_gemm(download(queue(), a.slice(1, 0, rows)), b, got.slice(1, 0, rows))));
+    EXPECT_TRUE(same_bits(convert(got.slice(1, rows, 4 - rows), DType::f32),
+                          convert(before.slice(1, rows, 4 - rows), DType::f32)));
+  }
+}
+
 TEST_P(Gemm, RepeatsBitForBitAndMayWriteOverItsInput) {
   const Array a = random_matrix(260, 260, 1);
   const Array first = gemm(queue(), a, a);

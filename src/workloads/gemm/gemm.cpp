@@ -1,5 +1,7 @@
 #include "ferry/gemm.hpp"
 
+#include <utility>
+
 #include "runtime/fail.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/trip.hpp"
@@ -15,10 +17,24 @@ backend::Matrices<Void> matrices_of(const BasicView<Void>& view) {
   return {view.data, is_stack ? view.strides[0] : 0, stride(-2), stride(-1)};
 }
 
+/// A stack times one matrix is one tall product, if the stack's rows are evenly spaced.
+void join_stack(backend::GemmCall& call) {
+  if (call.batch <= 1 || call.b.batch_stride != 0) return;
+  if (call.m == 1) {
+    call.a.row_stride = call.a.batch_stride;
+    call.c.row_stride = call.c.batch_stride;
+  }
+  if (call.a.batch_stride == call.m * call.a.row_stride &&
+      call.c.batch_stride == call.m * call.c.row_stride) {
+    call.m *= std::exchange(call.batch, 1);
+    call.a.batch_stride = call.c.batch_stride = 0;
+  }
+}
+
 void multiply(const Queue& queue, const ConstView& a, const ConstView& b, const View& c,
               const GemmOptions& options) {
   Trip trip(queue, "gemm");
-  const backend::GemmCall call{
+  backend::GemmCall call{
       .dtype = c.dtype,
       .batch = c.rank() == 3 ? c.shape[0] : 1,
       .m = c.shape[-2],
@@ -31,6 +47,7 @@ void multiply(const Queue& queue, const ConstView& a, const ConstView& b, const 
       .beta = options.beta,
       .variant = options.variant,
   };
+  join_stack(call);
   trip.run([&](backend::Queue& stream) { stream.gemm(call); });
 }
 
