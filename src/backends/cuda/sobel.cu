@@ -300,7 +300,11 @@ void launch_strips(Stream& stream, const backend::SobelCall& call) {
 void Stream::sobel(const backend::SobelCall& call) {
   // Taller strips load fewer rows twice, but a small job has too few of them to fill the GPU.
   constexpr std::int64_t kManyPixels = 10'000'000;
-  if (call.count * call.height * call.width < kManyPixels) return launch_strips<4>(*this, call);
+  // A tiny one takes as long as one thread does.
+  constexpr std::int64_t kFewPixels = 250'000;
+  const std::int64_t pixels = call.count * call.height * call.width;
+  if (pixels < kFewPixels) return launch_strips<1>(*this, call);
+  if (pixels < kManyPixels) return launch_strips<4>(*this, call);
   launch_strips<8>(*this, call);
 }
 
