@@ -103,9 +103,12 @@ void multiply(Stream& stream, const Product<T>& product, Method method) {
     }
   }
   if constexpr (std::floating_point<T>) {
+    const Product<T> wide = product.m > product.n ? product.transposed() : product;
+    // One row shares no loads between its sums, which is what the shallow kernel gains by.
+    const bool is_long_row = wide.m == 1 && product.k > 4;
     if (method == Method::automatic &&
-        (try_as_shallow(stream, product) ||
-         try_as_vector(stream, product.m > 1 ? product.transposed() : product))) {
+        ((!is_long_row && try_as_shallow(stream, product)) || try_as_vector(stream, wide) ||
+         try_as_few_rows(stream, wide))) {
       return;
     }
   }

@@ -118,8 +118,7 @@ __global__ __launch_bounds__(Kernel::kThreads, Kernel::kResident) void multiply_
   if (of_a.is_wide() && of_b.is_wide()) {
     // Only these kernels load so much that the way through the L1 cache slows them.
     constexpr int kWays = sizeof(T) == 8 || Core::kRows == 16 ? 4 : 1;
-    const int way = kWays > 1 ? tiling.a_skips_l1 + 2 * tiling.b_skips_l1 : 0;
-    with_constant<kWays>(1 + way, [&]<int kWay>() {
+    with_constant<kWays>(1 + tiling.a_skips_l1 + 2 * tiling.b_skips_l1, [&]<int kWay>() {
       take_wide_stages.template operator()<(kWay - 1) % 2 == 1, (kWay - 1) / 2 == 1>();
     });
   }
@@ -195,23 +194,17 @@ void launch_tiles(Stream& stream, const Product<T>& product, std::int64_t wanted
     tiling.of_rows = after_split->a.summaries;
     tiling.of_cols = after_split->b.summaries;
   }
-  // The blocks of a last, partial turn crowd onto the multiprocessors that finish first. So where
-  // long ones would go in turns of three and one, shared memory is claimed to make it two and two.
-  const bool evens_turns = sizeof(T) == 8 && Core::kRows == 64 && Kernel::kResident == 3 &&
-                           parts == 1 && divide_up(tiles, stream.gpu().multiprocessors) == 4;
-  const int least_bytes = evens_turns ? stream.gpu().most_shared_bytes / 3 + 1024 : 0;
   // Tiles keep the order that they have in memory, where the core allows.
   const bool a_by_line = Core::kTakesTilesByLine && product.a.col_stride == 1;
   const bool b_by_line = Core::kTakesTilesByLine && product.b.row_stride == 1;
   with_constant<Core::kTakesTilesByLine ? 4 : 1>(1 + a_by_line + 2 * b_by_line, [&]<int kLayout>() {
     using Tiles = Stage<T, Core, (kLayout - 1) % 2 == 1, (kLayout - 1) / 2 == 1>;
-    stream.launch(
-        multiply_tiles<T, Kernel, Tiles>,
-        {.grid = blocks(tiles, parts),
-         .threads = dim3(Core::kThreads, Kernel::kCrews),
-         .shared_bytes = std::max(least_bytes, shared_bytes<Kernel, Tiles>(tiling.stages)),
-         .cluster = dim3(1, tiling.is_paired ? 2 : 1)},
-        product, tiling);
+    stream.launch(multiply_tiles<T, Kernel, Tiles>,
+                  {.grid = blocks(tiles, parts),
+                   .threads = dim3(Core::kThreads, Kernel::kCrews),
+                   .shared_bytes = shared_bytes<Kernel, Tiles>(tiling.stages),
+                   .cluster = dim3(1, tiling.is_paired ? 2 : 1)},
+                  product, tiling);
   });
 }
 
@@ -319,20 +312,27 @@ void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_
       if (skinny) {
         if (product.n <= 16 || shallow)
           return use(Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 12>{});
+        // Eight rows fill a tensor core's narrower side.
+        if (product.m <= 8 && is_whole) {
+          return launch_filling<Choice<TensorCore<T, 64, 8, 2 * kDepth, 16, 8>, 3, 3>>(
+              stream, product.transposed(), nullptr);
+        }
         return use(Choice<TensorCore<T, 16, 64, 2 * kDepth, 16, 16>, 4, 2>{});
       }
       using Tiny = Choice<TensorCore<T, 16, 16, 16, 16, 16>, 3, 3, 4>;
       if constexpr (sizeof(T) == 8) {
         return launch_quickest(
-            stream, product, after_split, Cost<Tiny>{1.25, 1.9, 90, 0, 3.63, 1.22},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.27, 2.45, 46, 3.7, 6.8, 1.45},
-            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.1, 2.75, 248, 5.3, 4, 1.11},
-            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 16>, 2, 5>>{0.8, 3.4, 41, 10.6, 9.6, 1.34},
-            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1, 2.85, 60, 1.75, 11.9, 1.66},
-            Cost<Choice<TensorCore<T, 48, 48, 16, 48, 16>, 3, 4>>{1.65, 3.2, 52, 6.85, 11.5, 1.2},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.65, 4.65, 62, 7.8, 15.55, 1.17},
-            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0, 3.5, 256, 7.85, 10.3,
-                                                                     1.18});
+            stream, product, after_split, Cost<Tiny>{1.3, 1.6, 92, 0, 3.39, 1.28},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 16, 16>, 4, 3>>{1.2, 2.1, 56, 3.3, 6.8, 1.71},
+            Cost<Choice<TensorCore<T, 32, 32, 16, 32, 32>, 2, 2, 4>>{0.52, 2, 201, 6.2, 4.37, 1.09},
+            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 32>, 2, 6>>{1.2, 3.3, 46, 14.8, 9.37, 1.2},
+            Cost<Choice<TensorCore<T, 32, 64, 16, 32, 32>, 3, 4>>{1.4, 3.6, 70, 8.3, 9.07, 1.3},
+            Cost<Choice<TensorCore<T, 64, 32, 16, 32, 16>, 4, 3>>{1.1, 3.1, 79, 2.7, 10.4, 1.43},
+            Cost<Choice<TensorCore<T, 48, 48, 16, 48, 16>, 3, 4>>{1.5, 3.4, 58, 6.8, 11.5, 1.23},
+            Cost<Choice<TensorCore<T, 64, 64, 8, 32, 32>, 4, 4>>{1.9, 8.7, 42, 11.1, 16.8, 1.29},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 3, 3>>{1.8, 4.1, 65, 6.3, 16.2, 1.18},
+            Cost<Choice<TensorCore<T, 64, 64, 16, 32, 32>, 4, 1, 2>>{0.31, 3.6, 241, 0, 17.1,
+                                                                     1.21});
       } else {
         return launch_quickest(
             stream, product, after_split, Cost<Tiny>{1.4, 1.8, 75, 1.8, 2.25},

@@ -10,10 +10,15 @@ template <class T>
 void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_cores,
                       const split::Operands* after_split = nullptr);
 
-/// For one row times a matrix with adjacent rows or columns. False, with nothing queued, for any
+/// For one row times a matrix whose rows or columns are dense. False, with nothing queued, for any
 /// other product.
 template <class T>
 bool try_as_vector(Stream& stream, const Product<T>& product);
+
+/// For a few rows times a wide matrix whose rows are dense. False, with nothing queued, for any
+/// other product.
+template <class T>
+bool try_as_few_rows(Stream& stream, const Product<T>& product);
 
 /// For sums of a few terms. False, with nothing queued, for any other product.
 template <class T>

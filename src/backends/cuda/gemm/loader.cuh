@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/kernel.cuh"
+#include "backends/cuda/gemm/piece.cuh"
 
 namespace ferry::cuda {
 
@@ -21,9 +21,10 @@ class Loader {
         inner_is_depth_(Tile::kByLine || lines.col_stride == 1) {
     const std::int64_t inner_stride = inner_is_depth_ ? lines.col_stride : lines.row_stride;
     const std::int64_t outer_stride = inner_is_depth_ ? lines.row_stride : lines.col_stride;
-    is_wide_ = inner_is_depth_ == Tile::kByLine && inner_stride == 1 && outer_stride % kWide == 0 &&
+    is_wide_ = inner_is_depth_ == Tile::kByLine && inner_stride == 1 &&
+               outer_stride % kWide<T> == 0 &&
                reinterpret_cast<std::uintptr_t>(lines.data) % 16 == 0;
-    const int width = is_wide_ ? kWide : 1;
+    const int width = is_wide_ ? kWide<T> : 1;
     const int across = (inner_is_depth_ ? Tile::kDepth : Tile::kLines) / width;
     inner_ = threadIdx.x % across * width;
     outer_ = threadIdx.x / across;
@@ -33,7 +34,7 @@ class Loader {
 
   __device__ void load_next(Tile& tile, int depth_inside) {
     if (is_wide_) {
-      copy<kWide, Tile::kByLine>(tile, depth_inside);
+      copy<kWide<T>, Tile::kByLine>(tile, depth_inside);
     } else if (Tile::kByLine || inner_is_depth_) {
       copy<1, true>(tile, depth_inside);
     } else {
@@ -47,14 +48,13 @@ class Loader {
   /// The same for a tile of the full depth, if the loader is wide.
   template <bool kSkipsL1>
   __device__ void load_next_wide(Tile& tile) {
-    copy<kWide, Tile::kByLine, true, kSkipsL1>(tile, Tile::kDepth);
+    copy<kWide<T>, Tile::kByLine, true, kSkipsL1>(tile, Tile::kDepth);
     source_ += tile_step_;
   }
 
  private:
-  static constexpr int kWide = 16 / sizeof(T);
   static_assert(kThreads % Tile::kLines == 0 && kThreads % Tile::kDepth == 0);
-  static_assert(Tile::kLines * Tile::kDepth % (kThreads * kWide) == 0);
+  static_assert(Tile::kLines * Tile::kDepth % (kThreads * kWide<T>) == 0);
 
   template <int kWidth, bool kInnerIsDepth, bool kIsDeep = false, bool kSkipsL1 = false>
   __device__ void copy(Tile& tile, int depth_inside) const {

@@ -22,6 +22,13 @@ struct Product {
   Activation::Kind activation = Activation::none;
   T slope = 0;
 
+  /// Writes the element whose products have this sum.
+  __device__ void store(std::int64_t row, std::int64_t col, std::int64_t matrix, T sum) const {
+    T result[] = {alpha * sum + (beta == 0 ? 0 : beta * *addend.from(row, col, matrix).data)};
+    activate_linear(result, activation, slope);
+    *c.from(row, col, matrix).data = result[0];
+  }
+
   [[nodiscard]] Product transposed() const {
     return {batch,
             n,

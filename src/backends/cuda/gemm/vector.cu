@@ -1,169 +1,198 @@
-// One row times a matrix that is read once. A block takes a few columns; when there are too few of
-// those to fill the GPU, it takes only a range of k as well.
-
-#include <bit>
+// One row times a matrix that is read once, or a stack of such products. A team of threads takes a
+// few columns; when there are too few teams to fill the GPU, it takes only a range of k as well.
 
 #include "backends/cuda/gemm/general.cuh"
+#include "backends/cuda/gemm/piece.cuh"
+#include "backends/cuda/gemm/teams.hpp"
 
 namespace ferry::cuda {
 namespace {
 
-constexpr int kThreads = 512;
-
-template <class T, int kSize>
-struct alignas(kSize * sizeof(T)) Piece {
-  T values[kSize];
+/// How a thread reads B: in pieces that lie along k or else across the columns, a few side by side.
+template <class T, int kPieceSize, bool kIsAlongDepth, int kPieceCount>
+struct Reading {
+  static constexpr int kSize = kPieceSize;
+  static constexpr bool kAlongDepth = kIsAlongDepth;
+  static constexpr int kPieces = kPieceCount;
+  /// A piece's extent.
+  static constexpr int kDepth = kAlongDepth ? kSize : 1;
+  static constexpr int kWidth = kAlongDepth ? 1 : kSize;
+  static constexpr int kCols = kPieces * kWidth;
+  /// The steps along k in a round, whose loads are on their way together.
+  static constexpr int kSteps = 64 / (kPieces * kSize * sizeof(T));
 };
 
-struct Cut {
-  /// A block's columns, and the threads that share each. Both are powers of two.
-  int cols;
-  int sharers;
-  /// The range of k that one block sums. The grid's y axis counts the ranges.
-  int depth;
-  Workspace workspace;
-};
-
-/// Calls `use(col, total)` once for each of `cols` columns, with the sum of its `count` terms.
-template <class Term, class Use>
-__device__ void add_terms(int cols, int count, Term term, Use use) {
-  const int lanes = min(kWarp, kThreads / cols);
-  const int col = threadIdx.x / lanes;
-  decltype(term(0, 0)) sum = 0;
+/// Adds up the sums of `count` threads that lie `spacing` apart, in the first of them.
+template <class T, int kCols>
+__device__ void add_sharers(T (&sums)[kCols], int spacing, int count, bool is_first) {
+  extern __shared__ __align__(16) std::byte shared[];
+  const int span = spacing * count;
+#pragma unroll 1
+  for (; spacing < min(span, kWarp); spacing *= 2) {
+#pragma unroll
+    for (T& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, spacing);
+  }
+  if (spacing == span) return;
+  auto* own = reinterpret_cast<Piece<T, kCols>*>(shared) + threadIdx.x;
+#pragma unroll
+  for (int j = 0; j < kCols; ++j) own->values[j] = sums[j];
+  __syncthreads();
+  if (!is_first) return;
 #pragma unroll 4
-  for (int i = threadIdx.x % lanes; i < count && col < cols; i += lanes) sum += term(col, i);
-  sum = sum_over_lanes(sum, lanes);
-  if (threadIdx.x % lanes == 0 && col < cols) use(col, sum);
+  for (int other = spacing; other < span; other += spacing) {
+#pragma unroll
+    for (int j = 0; j < kCols; ++j) sums[j] += own[other].values[j];
+  }
 }
 
-/// A thread reads pieces of `kSize` elements, which lie along k or else across the columns.
-template <class T, int kSize, bool kAlongDepth>
-__global__ __launch_bounds__(kThreads,
-                             2) void multiply_row(const __grid_constant__ Product<T> product,
-                                                  const __grid_constant__ Cut cut) {
-  using Values = Piece<T, kSize>;
-  constexpr int kInFlight = kSize == 1 ? 64 / sizeof(T) : kAlongDepth ? 4 : 8;
-  constexpr int kAlong = kAlongDepth ? kSize : 1;
-  constexpr int kAcross = kAlongDepth ? 1 : kSize;
-  __shared__ T partial[kThreads * (kAcross + 1)];
-  const int across = cut.cols / kAcross;
-  const int col = kAlongDepth ? threadIdx.x / cut.sharers : threadIdx.x % across * kAcross;
-  const int sharer = kAlongDepth ? threadIdx.x % cut.sharers : threadIdx.x / across;
-  const std::int64_t left = std::int64_t{blockIdx.x} * cut.cols;
-  const std::int64_t start = std::int64_t{blockIdx.y} * cut.depth;
-  const int depth = static_cast<int>(min(product.k - start, std::int64_t{cut.depth}));
-  const int step = cut.sharers * kAlong;
-  const std::int64_t b_step = kAlongDepth ? step : step * product.b.row_stride;
-  const T* b = &product.b(start + sharer * kAlong, min(left + col, product.n - kAcross));
-  const T* a = product.a.data + start;
-  // There is room for this block beside one of the kernel before, so memory need not rest between.
-  constexpr int kPrefetches = kAlongDepth || kSize == 1 ? 16 : 8;
-  for (int i = 0; i < kPrefetches && sharer * kAlong + i * step < depth; ++i) {
-    prefetch_to_l2(b + i * b_step);
+/// The same for the teams that share out k, each a whole block. True in the last to arrive.
+template <class T, int kCols>
+__device__ bool add_blocks(T (&sums)[kCols], const Teams& teams, const Workspace& workspace,
+                           int place, int sharer, int spacing) {
+  const int across = 1 << teams.log_across;
+  T* of_blocks =
+      static_cast<T*>(workspace.scratch) + blockIdx.x * gridDim.y * kCols * across + place;
+#pragma unroll
+  for (int j = 0; j < kCols; ++j) {
+    if (sharer == 0) of_blocks[(blockIdx.y * kCols + j) * across] = sums[j];
+    sums[j] = 0;
+  }
+  if (!arrives_last(workspace.counters + blockIdx.x, gridDim.y)) return false;
+#pragma unroll 4
+  for (int part = sharer; part < gridDim.y; part += 1 << teams.log_sharers) {
+#pragma unroll
+    for (int j = 0; j < kCols; ++j) sums[j] += __ldcg(of_blocks + (part * kCols + j) * across);
+  }
+  add_sharers(sums, spacing, 1 << teams.log_sharers, sharer == 0);
+  return true;
+}
+
+/// Loads the element at `index`, or gives zero. The compiler would spend five instructions on the
+/// address, and short sums are bound by those.
+template <class Value>
+__device__ Value load_strided(const void* first, int index, int stride_bytes, bool is_inside) {
+  const Value* address = nullptr;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(index), "r"(stride_bytes), "l"(first));
+  __builtin_assume(__isGlobal(address));
+  return is_inside ? *address : Value{};
+}
+
+template <class T, class R>
+__global__ __launch_bounds__(
+    Teams::kMostThreads,
+    Teams::kResidentThreads /
+        Teams::kMostThreads) void multiply_row(const __grid_constant__ Product<T> product,
+                                               const Teams teams, const Workspace workspace) {
+  // Neighbouring lanes read neighbours in memory.
+  const int across = 1 << teams.log_across;
+  const int sharers = 1 << teams.log_sharers;
+  const int log_team = teams.log_across + teams.log_sharers;
+  const int place =
+      (R::kAlongDepth ? threadIdx.x >> teams.log_sharers : threadIdx.x) & (across - 1);
+  const int sharer =
+      (R::kAlongDepth ? threadIdx.x : threadIdx.x >> teams.log_across) & (sharers - 1);
+  const unsigned own_team = blockIdx.x * (blockDim.x >> log_team) + (threadIdx.x >> log_team);
+  // Threads past the edges read what others do, and store nothing.
+  const unsigned team = min(own_team, teams.count - 1);
+  const unsigned matrix = product.batch == 1 ? 0 : team / teams.per_matrix;
+  const std::int64_t left = std::int64_t{team - matrix * teams.per_matrix} * across * R::kCols;
+  const int cols = static_cast<int>(min(product.n - left, std::int64_t{across * R::kCols}));
+  const auto col_of = [&](int piece) { return (place + piece * across) * R::kWidth; };
+
+  const std::int64_t start = std::int64_t{blockIdx.y} * teams.depth;
+  const int depth = static_cast<int>(min(product.k - start, std::int64_t{teams.depth}));
+  const int a_stride = static_cast<int>(product.a.col_stride * sizeof(T));
+  const int b_stride =
+      R::kAlongDepth ? sizeof(T) : static_cast<int>(product.b.row_stride * sizeof(T));
+  const T* a = product.a.from(0, start, matrix).data;
+  const T* b[R::kPieces];
+#pragma unroll
+  for (int j = 0; j < R::kPieces; ++j) {
+    b[j] = product.b.from(start, left + min(col_of(j), cols - R::kWidth), matrix).data;
   }
   await_earlier_kernel();
   let_next_kernel_start();
 
-  T sums[kSize] = {};
-#pragma unroll 1
-  for (int k = sharer * kAlong; k < depth; k += kInFlight * step) {
-    Values values[kInFlight];
+  T sums[R::kCols] = {};
+  const int step = sharers * R::kDepth;
+  const auto take_round = [&](int first, bool is_whole) {
+    using Values = Piece<T, R::kSize>;
+    using Factors = Piece<T, R::kDepth>;
+    Values values[R::kSteps][R::kPieces];
+    Factors factors[R::kSteps];
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i, b += b_step) {
-      values[i] = k + i * step < depth ? load_once(reinterpret_cast<const Values*>(b)) : Values{};
+    for (int i = 0; i < R::kSteps; ++i) {
+      const int k = first + sharer * R::kDepth + i * step;
+      const bool is_inside = is_whole || k < depth;
+#pragma unroll
+      for (int j = 0; j < R::kPieces; ++j)
+        values[i][j] = load_strided<Values>(b[j], k, b_stride, is_inside);
+      factors[i] = load_strided<Factors>(a, k, a_stride, is_inside);
     }
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      using Factors = Piece<T, kAlong>;
-      const Factors factors =
-          k + i * step < depth ? *reinterpret_cast<const Factors*>(a + k + i * step) : Factors{};
+    for (int i = 0; i < R::kSteps; ++i) {
 #pragma unroll
-      for (int j = 0; j < kSize; ++j) sums[j] += factors.values[j % kAlong] * values[i].values[j];
+      for (int j = 0; j < R::kPieces * R::kSize; ++j) {
+        sums[j / R::kDepth] +=
+            factors[i].values[j % R::kDepth] * values[i][j / R::kSize].values[j % R::kSize];
+      }
     }
-  }
-#pragma unroll
-  for (int j = kAcross; j < kSize; ++j) sums[0] += sums[j];
-#pragma unroll
-  for (int j = 0; j < kAcross; ++j) partial[(col + j) * (cut.sharers + 1) + sharer] = sums[j];
-  __syncthreads();
-
-  const auto of_thread = [&](int at, int i) { return partial[at * (cut.sharers + 1) + i]; };
-  const auto store = [&](int at, T sum) {
-    if (left + at >= product.n) return;
-    T result[] = {product.alpha * sum +
-                  (product.beta == 0 ? 0 : product.beta * product.addend(0, left + at))};
-    activate_linear(result, product.activation, product.slope);
-    product.c(0, left + at) = result[0];
   };
-  if (gridDim.y == 1) return add_terms(cut.cols, cut.sharers, of_thread, store);
-  T* of_blocks = static_cast<T*>(cut.workspace.scratch) + left * gridDim.y;
-  add_terms(cut.cols, cut.sharers, of_thread,
-            [&](int at, T sum) { of_blocks[at * gridDim.y + blockIdx.y] = sum; });
-  if (!arrives_last(cut.workspace.counters + blockIdx.x, gridDim.y)) return;
-  add_terms(
-      cut.cols, gridDim.y, [&](int at, int i) { return __ldcg(of_blocks + at * gridDim.y + i); },
-      store);
+  int done = 0;
+#pragma unroll 1
+  for (; done + R::kSteps * step <= depth; done += R::kSteps * step) take_round(done, true);
+  if (done < depth) take_round(done, false);
+
+  const int spacing = R::kAlongDepth ? 1 : across;
+  add_sharers(sums, spacing, sharers, sharer == 0);
+  if (gridDim.y > 1 && !add_blocks(sums, teams, workspace, place, sharer, spacing)) return;
+  if (sharer != 0 || team != own_team) return;
+#pragma unroll
+  for (int j = 0; j < R::kCols; ++j) {
+    const int col = col_of(j / R::kWidth) + j % R::kWidth;
+    if (col < cols) product.store(0, left + col, matrix, sums[j]);
+  }
 }
 
-template <int kSize, bool kAlongDepth, class T>
-void launch_row(Stream& stream, const Product<T>& product) {
-  constexpr int kPieces = kThreads * (kAlongDepth ? 1 : kSize);
-  const auto power_for = [](std::int64_t count) {
-    return static_cast<int>(std::bit_ceil<std::uint32_t>(std::min<std::int64_t>(count, 1 << 30)));
-  };
-  // Threads get four loads each before they get company, and a warp reads whole cache lines.
-  const int useful_sharers = power_for(divide_up(product.k, kAlongDepth ? 4 * kSize : 4));
-  const int multiprocessors = stream.gpu().multiprocessors;
-  // From the L2 cache, a sector will do, and more blocks spare cutting k.
-  const int filling_cols = power_for(divide_up(product.n, multiprocessors));
-  const bool is_small = product.n * product.k * sizeof(T) <= 16 << 20;
-  const int fewest_cols =
-      kAlongDepth
-          ? std::min(kThreads / kWarp, filling_cols)
-          : std::min({kWarp, power_for(product.n), is_small ? std::max(8, filling_cols) : kWarp});
-  Cut cut{.cols = std::clamp(kPieces / useful_sharers, fewest_cols, kThreads)};
-  cut.sharers = kPieces / cut.cols;
-  const std::int64_t groups = divide_up(product.n, cut.cols);
-  const std::int64_t step = cut.sharers * (kAlongDepth ? kSize : 1);
-  constexpr std::int64_t kMostDepth = 1 << 30;
-  // Cut along k to fill the GPU once; or, while blocks stay long, to even out several turns.
-  const std::int64_t group_bytes = product.k * cut.cols * std::int64_t{sizeof(T)};
-  // Joining parts takes as long as one block takes to read this much.
-  constexpr std::int64_t kJoiningBytes = 96 << 10;
-  const std::int64_t filling = group_bytes < kJoiningBytes ? 1 : multiprocessors / groups;
-  const std::int64_t parts =
-      std::max({divide_up(product.k, kMostDepth),
-                std::min(filling, product.k * cut.cols / (4 * kThreads * kSize)),
-                std::min(8 * multiprocessors / groups, group_bytes / (600 << 10))});
-  cut.depth = static_cast<int>(round_up(divide_up(product.k, parts), step));
-  if (parts > 1) cut.workspace = stream.workspace();
-  stream.launch(multiply_row<T, kSize, kAlongDepth>,
-                {blocks(groups, divide_up(product.k, cut.depth)), kThreads}, product, cut);
+template <class R, class T>
+bool try_reading(Stream& stream, const Product<T>& product) {
+  const auto teams = quickest_teams({product.batch, product.n, product.k, sizeof(T), R::kAlongDepth,
+                                     R::kCols, R::kDepth, R::kSteps},
+                                    stream.gpu().multiprocessors);
+  if (!teams) return false;
+  const int team = 1 << (teams->log_across + teams->log_sharers);
+  const int threads = std::max(team, Teams::kLeastThreads);
+  const std::int64_t parts = divide_up(product.k, teams->depth);
+  stream.launch(multiply_row<T, R>,
+                {.grid = blocks(divide_up(teams->count, threads / team), parts),
+                 .threads = dim3(threads),
+                 .shared_bytes = team > kWarp ? threads * R::kCols * int{sizeof(T)} : 0},
+                product, *teams, parts > 1 ? stream.workspace() : Workspace{});
+  return true;
 }
 
 }  // namespace
 
 template <class T>
 bool try_as_vector(Stream& stream, const Product<T>& product) {
-  constexpr int kWide = 16 / sizeof(T);
   const Matrices<const T>& b = product.b;
   const bool along_depth = b.row_stride == 1;
-  if (product.batch != 1 || product.m != 1 || product.k == 0 || product.a.col_stride != 1 ||
-      (!along_depth && b.col_stride != 1 && product.n > 1)) {
+  const auto is_short = [](std::int64_t stride) {
+    return std::abs(stride) <= INT32_MAX / sizeof(T);
+  };
+  if (product.m != 1 || product.k == 0 || (!along_depth && b.col_stride != 1) ||
+      !is_short(product.a.col_stride) || !is_short(b.row_stride)) {
     return false;
   }
-  const auto is_aligned = [](const T* data, std::int64_t stride, std::int64_t length) {
-    return reinterpret_cast<std::uintptr_t>(data) % 16 == 0 && (stride | length) % kWide == 0;
-  };
-  const bool is_wide = along_depth ? is_aligned(b.data, product.n > 1 ? b.col_stride : 0, 0) &&
-                                         is_aligned(product.a.data, 0, product.k)
-                                   : is_aligned(b.data, b.row_stride, product.n);
-  if (along_depth) {
-    (is_wide ? launch_row<kWide, true, T> : launch_row<1, true, T>)(stream, product);
-  } else {
-    (is_wide ? launch_row<kWide, false, T> : launch_row<1, false, T>)(stream, product);
+  if (!along_depth) {
+    return has_wide_pieces(b, b.row_stride, product.n)
+               ? try_reading<Reading<T, kWide<T>, false, 1>>(stream, product)
+               : try_reading<Reading<T, 1, false, 2>>(stream, product);
   }
-  return true;
+  const bool is_wide = product.a.col_stride == 1 && has_wide_pieces(product.a, 0, product.k) &&
+                       has_wide_pieces(b, product.n > 1 ? b.col_stride : 0, product.k);
+  return is_wide ? try_reading<Reading<T, kWide<T>, true, 1>>(stream, product)
+                 : try_reading<Reading<T, 1, true, 8 / sizeof(T)>>(stream, product);
 }
 
 template bool try_as_vector(Stream&, const Product<float>&);
