@@ -157,11 +157,18 @@ HWY_NOINLINE void multiply_tiles(const Block<T, Stored>& block, const Region& re
   // A shallow tile would be done before its part of `c` arrived.
   const bool fetches_c = block.depth >= 32;
   const FirstLanes<T> last(region.cols - (kVectors - 1) * kLanes<T>);
+  // Where a cache line holds many rows, the next tile is too near.
+  constexpr std::int64_t kFar = 128;
+  const std::int64_t ahead = block.a.row_stride == 1 ? kFar : kRows;
   for (std::int64_t top = region.top; top < region.bottom; top += kRows) {
     // Fetching stays within `a`, since each miss of an unmapped page would walk the page table.
     const Matrices<const T> upcoming =
         block.rows < kMostRows ? Matrices<const T>{block.a.data}
-                               : block.a.from(std::min(top + kRows, block.rows - kMostRows), 0);
+                               : block.a.from(std::min(top + ahead, block.rows - kMostRows), 0);
+    // The processor does not foresee stores under a mask, and a narrow `c` has no others.
+    if (kVectors == 1 && block.cols <= kLanes<T> && top + kFar + kRows <= block.rows) {
+      for (int row = 0; row < kRows; ++row) __builtin_prefetch(&block.c(top + kFar + row, 0), 1);
+    }
     for (std::int64_t panel = region.first_panel; panel < region.last_panel; ++panel) {
       const std::int64_t left = panel * kTileVectors * kLanes<T>;
       if (fetches_c) {
@@ -206,7 +213,24 @@ template <int kVectors, class T>
 HWY_NOINLINE void multiply_strip(const Block<T>& block, std::int64_t left) {
   const std::int64_t rest = block.cols - left - (kVectors - 1) * kLanes<T>;
   Tile<1, kVectors, T> tile{FirstLanes<T>(std::min(rest, kLanes<T>)), {}};
-  tile.sum(block.a, block.b.from(0, left), block.depth, {block.a.data});
+  // A lone sum would wait for itself at each step, so four take turns at all but the last terms.
+  constexpr int kWays = kVectors == 1 && kHasMasks ? 4 : 1;
+  const std::int64_t shared = kWays == 1 ? 0 : block.depth / kWays * kWays;
+  tile.sum(block.a.from(0, shared), block.b.from(shared, left), block.depth - shared,
+           {block.a.data});
+  if constexpr (kWays > 1) {
+    hn::Vec<Tag<T>> sums[kWays] = {};
+    for (std::int64_t k = 0; k < shared; k += kWays) {
+      // The processor does not foresee loads under a mask.
+      for (int i = 0; i < kWays; ++i) __builtin_prefetch(&block.b(k + i + 64, 0) + left);
+#pragma GCC unroll 4
+      for (int i = 0; i < kWays; ++i) {
+        const auto values = tile.load(&block.b(k + i, 0) + left, 0);
+        sums[i] = hn::MulAdd(hn::Set(Tag<T>{}, block.a(0, k + i)), values, sums[i]);
+      }
+    }
+    for (const auto sum : sums) tile.sums[0] = hn::Add(tile.sums[0], sum);
+  }
   tile.finish(block, 0, left);
 }
 

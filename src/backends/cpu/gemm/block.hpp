@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "backends/cpu/gemm/transpose.hpp"
 #include "runtime/arithmetic.hpp"
 #include "runtime/calls.hpp"
 
@@ -19,9 +20,11 @@ constexpr std::int64_t even_depth(std::int64_t depth) {
   return depth <= kBlockDepth ? depth : divide_up(depth, divide_up(depth, kBlockDepth));
 }
 
-/// A stride for scratch rows of `length`. It steps past powers of two, which would crowd the rows
-/// of a tile into the same cache sets.
-constexpr std::int64_t padded_stride(std::int64_t length) { return round_up(length, 16) + 16; }
+/// A stride for scratch rows of `length`: an odd multiple of 16, since one with a large power of
+/// two in it would crowd the rows of a tile into the same cache sets.
+constexpr std::int64_t padded_stride(std::int64_t length) {
+  return (round_up(length, 16) + 16) | 16;
+}
 
 /// `c = alpha * a * b + beta * addend`, then ReLU if asked. `b` is stored as `Stored`.
 template <class T, class Stored = T>
@@ -85,6 +88,10 @@ void copy_block(Matrices<const From> from, Matrices<To> to, std::int64_t rows, s
   if (from.col_stride == 1 && cols >= 16) {
     for (std::int64_t row = 0; row < rows; ++row) std::copy_n(&from(row, 0), cols, &to(row, 0));
     return;
+  }
+  if constexpr (std::same_as<From, To> && std::floating_point<To>) {
+    if (from.row_stride == 1 && std::min(rows, cols) >= kLeastTransposed)
+      return transpose_block(from, to, rows, cols);
   }
   // Eight columns at a time: few enough lines to stay in L1 when strides are powers of two.
   constexpr std::int64_t kStrip = 8;

@@ -100,14 +100,17 @@ void multiply_blocked(const Product<T>& product, bool in_parallel) {
   // Shallow blocks are wider, so that `c` is written in long runs.
   const std::int64_t most_cols = kernel.block_cols() * (depth <= 64 ? 4 : 1);
   const std::int64_t work = (m + 4) * kernel.row_work(k, n);
-  const std::int64_t wanted = in_parallel ? (work + kTaskWork / 2) / kTaskWork : 1;
+  // Writing to lines in another core's cache takes longer than a shallow sum.
+  const std::int64_t task_work = k <= 8 ? 2 * kTaskWork : kTaskWork;
+  const std::int64_t wanted = in_parallel ? (work + task_work / 2) / task_work : 1;
   if (n <= most_cols && wanted <= 1) return multiply_part(kernel, product, depth);
 
   const std::int64_t workers = wanted > 1 ? std::min<std::int64_t>(wanted, threads()) : 1;
   const std::int64_t blocks = divide_up(n, most_cols);
   // Threads on both sides of a cut between columns fight over a cache line of each row. In a short
-  // job, that can take longer than reading `b` twice.
-  const bool by_rows = wanted <= 8 * workers && m >= kFewestRows * workers && k * n <= 1000 * m;
+  // job, or one that does little but write, that can take longer than reading `b` twice.
+  const bool is_short = wanted <= (k <= 16 ? 200 : 8) * workers;
+  const bool by_rows = is_short && m >= kFewestRows * workers && k * n <= 1000 * m;
   const Parts parts = by_rows ? Parts{workers, blocks} : count_parts(m, n, blocks, workers);
   // Whole panels are a little faster, unless they are too few to share evenly.
   const std::int64_t unit = n >= 16 * kernel.panel_width ? kernel.panel_width : kernel.lanes;

@@ -33,16 +33,29 @@ HWY_NOINLINE void multiply_columns(const Product<T> part, const Index* order) {
   const auto indices = hn::SetTableIndices(tag, order);
   const FirstLanes<T> terms(kFold * part.m);
   const std::int64_t whole = part.k / kFold * kFold;
-  hn::Vec<Tag<T>> sums[kCols];
+  // With fewer than four sums under way, each step waits for the one before.
+  constexpr int kWays = divide_up(4, kCols);
+  hn::Vec<Tag<T>> sums[kWays * kCols];
 #pragma GCC unroll 8
   for (auto& sum : sums) sum = hn::Zero(tag);
-  for (std::int64_t k = 0; k < whole; k += kFold) {
+  const auto add = [&](std::int64_t k, int way) HWY_ATTR __attribute__((always_inline)) {
     const auto factors = hn::TableLookupLanes(terms.load(part.a.data + k * part.m), indices);
 #pragma GCC unroll 8
     for (int j = 0; j < kCols; ++j) {
-      sums[j] = hn::MulAdd(factors, repeated<kFold>(&part.b(0, j) + k), sums[j]);
+      auto& sum = sums[way * kCols + j];
+      sum = hn::MulAdd(factors, repeated<kFold>(&part.b(0, j) + k), sum);
     }
+  };
+  std::int64_t done = 0;
+  for (; done + kWays * kFold <= whole; done += kWays * kFold) {
+    // The processor does not foresee loads under a mask.
+    __builtin_prefetch(part.a.data + done * part.m + 2048 / sizeof(T));
+#pragma GCC unroll 4
+    for (int way = 0; way < kWays; ++way) add(done + way * kFold, way);
   }
+  for (; done < whole; done += kFold) add(done, 0);
+#pragma GCC unroll 8
+  for (int i = kCols; i < kWays * kCols; ++i) sums[i % kCols] = hn::Add(sums[i % kCols], sums[i]);
   HWY_ALIGN T lanes[kCols][hn::MaxLanes(tag)];
 #pragma GCC unroll 8
   for (int j = 0; j < kCols; ++j) hn::Store(sums[j], tag, lanes[j]);

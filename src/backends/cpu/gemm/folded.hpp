@@ -25,7 +25,7 @@ double steps_when_folded(const Product<T>& product) {
     return std::numeric_limits<double>::infinity();
   }
   constexpr double kFinishing = 12;
-  return 1.15 * round_up(n, kFoldedColumns) * divide_up(k, fold_of<T>(m, kernel.lanes)) +
+  return 1.15 * std::max<std::int64_t>(n, 3) * divide_up(k, fold_of<T>(m, kernel.lanes)) +
          kFinishing * m * n;
 }
 

@@ -2,6 +2,7 @@
 #include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/gemm/folded.hpp"
 #include "backends/cpu/gemm/product.hpp"
+#include "backends/cpu/gemm/short_columns.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ferry::cpu {
@@ -36,9 +37,11 @@ Way quickest_way(const Product<T>& product) {
                        (c.col_stride == 1 ? 0 : kMove * m * n + kBuffer);
   if (b.row_stride != 1 || m > 16) return {Kernel::tiles, tiles};
   const double dots = steps_of_dots<T>(m, n, k) + (a.col_stride == 1 ? 0 : kMove * m * k + kBuffer);
-  const double folded = steps_when_folded(product);
-  if (folded < std::min(dots, tiles)) return {Kernel::folded, folded};
-  return dots < tiles ? Way{Kernel::dots, dots} : Way{Kernel::tiles, tiles};
+  return std::ranges::min({Way{Kernel::tiles, tiles},
+                           {Kernel::dots, dots},
+                           {Kernel::folded, steps_when_folded(product)},
+                           {Kernel::short_columns, steps_of_short_columns(product)}},
+                          {}, &Way::steps);
 }
 
 /// Whether threads share the work best by ranges of `k`, and so read no input twice.
@@ -48,38 +51,65 @@ bool is_deep(const Product<T>& product) {
   return side <= 256 && product.k > std::max(kRangeDepth, 16 * side);
 }
 
-template <class T>
-void multiply(const Product<T>& product) {
-  const bool is_tiny = std::max({product.m, product.n, product.k}) <= 24;
+/// What suits every product of a stack.
+struct Choice {
   Kernel kernel = Kernel::tiles;
+  bool is_turned = false;
+};
+
+template <class T>
+Choice choose(const Product<T>& product, std::int64_t count) {
   // A tiny product is done in the time that choosing would take.
-  if (!is_tiny && std::min(product.m, product.n) <= kMostSkinnyRows) {
-    const Way as_given = quickest_way(product);
-    kernel = as_given.kernel;
-    if (product.n <= kMostSkinnyRows) {
-      const Product<T> turned = product.transposed();
-      const Way way = quickest_way(turned);
-      if (way.steps < as_given.steps) return multiply_skinny(turned, way.kernel);
+  const bool is_tiny = count == 1 && std::max({product.m, product.n, product.k}) <= 24;
+  if (is_tiny || std::min(product.m, product.n) > kMostSkinnyRows) return {};
+  const Way as_given = quickest_way(product);
+  if (product.n > kMostSkinnyRows) return {as_given.kernel};
+  const Way turned = quickest_way(product.transposed());
+  return turned.steps < as_given.steps ? Choice{turned.kernel, true} : Choice{as_given.kernel};
+}
+
+/// For a product of a few terms in all, which is done before a kernel would have started.
+template <class T>
+void multiply_plainly(const Product<T>& product) {
+  for (std::int64_t row = 0; row < product.m; ++row) {
+    for (std::int64_t col = 0; col < product.n; ++col) {
+      T sum = 0;
+      for (std::int64_t k = 0; k < product.k; ++k) sum += product.a(row, k) * product.b(k, col);
+      product.store(row, col, sum);
     }
   }
-  if (kernel == Kernel::tiles && !is_deep(product)) return multiply_blocked(product);
-  multiply_skinny(product, kernel);
+}
+
+template <class T>
+void multiply_stack(Product<T> product, std::int64_t count) {
+  const Choice choice = choose(product, count);
+  if (choice.is_turned) product = product.transposed();
+  const auto& [m, n, k, a, b, c, alpha, beta] = product;
+  const bool is_plain = m * n <= 16 && m * n * (k + 2) <= 36;
+  const bool is_blocked = choice.kernel == Kernel::tiles && c.col_stride == 1 && !is_deep(product);
+  const auto multiply_some = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      const Product<T> one = product.of_stack(i);
+      if (is_plain) {
+        multiply_plainly(one);
+      } else if (is_blocked) {
+        multiply_blocked(one);
+      } else {
+        multiply_skinny(one, choice.kernel);
+      }
+    }
+  };
+  if (count == 1) return multiply_some(0, 1);
+  parallel_pieces(count, grain_for(kTaskWork, (m * n + 256) * (k + 16)), multiply_some);
 }
 
 }  // namespace
 
 void gemm(const backend::GemmCall& call) {
   with_float_type(call.dtype, [&]<class T>() {
-    const auto multiply_matrices = [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first; i < last; ++i) {
-        multiply<T>({call.m, call.n, call.k, call.a.as<const T>().from(0, 0, i),
-                     call.b.as<const T>().from(0, 0, i), call.c.as<T>().from(0, 0, i),
-                     static_cast<T>(call.alpha), static_cast<T>(call.beta)});
-      }
-    };
-    if (call.batch == 1) return multiply_matrices(0, 1);
-    parallel_pieces(call.batch, grain_for(kTaskWork, (call.m * call.n + 256) * (call.k + 16)),
-                    multiply_matrices);
+    multiply_stack<T>({call.m, call.n, call.k, call.a.as<const T>(), call.b.as<const T>(),
+                       call.c.as<T>(), static_cast<T>(call.alpha), static_cast<T>(call.beta)},
+                      call.batch);
   });
 }
 

@@ -21,6 +21,10 @@ struct Product {
     return {n, m, k, b.transposed(), a.transposed(), c.transposed(), alpha, beta};
   }
 
+  [[nodiscard]] Product of_stack(std::int64_t index) const {
+    return {m, n, k, a.from(0, 0, index), b.from(0, 0, index), c.from(0, 0, index), alpha, beta};
+  }
+
   /// What gives these rows and columns of `c`.
   [[nodiscard]] Product part(std::int64_t top, std::int64_t bottom, std::int64_t left,
                              std::int64_t right) const {
@@ -57,7 +61,7 @@ void multiply_blocked(const Product<T>& product, bool in_parallel = true);
 /// accurate.
 inline constexpr std::int64_t kRangeDepth = 2 * kBlockDepth;
 
-enum class Kernel : std::uint8_t { tiles, dots, folded, row_sums };
+enum class Kernel : std::uint8_t { tiles, dots, folded, short_columns, row_sums };
 
 /// For few rows, or tiles and a small `c`. `b` is read once, and is as the kernel needs it. `c` has
 /// any strides.
