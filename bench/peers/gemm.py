@@ -1,4 +1,5 @@
 import ctypes
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,14 +12,18 @@ from machines import Gpu, Machine, address, native_call, relative_error, void_ca
 
 
 def cublas(gpu: Gpu, a: Any, b: Any, c: Any, tf32: bool) -> Call:
-    sizes = len(a), b.shape[1], len(b)
-    arguments = gpu.stream, a.itemsize == 8, tf32, *sizes, *map(address, (a, b, c)), *gpu.workspace
+    sizes = len(c) if c.ndim == 3 else 1, *c.shape[-2:], a.shape[-1]
+    by_columns = not a.is_contiguous(), not b.is_contiguous()
+    arrays = map(address, (a, b, c))
+    arguments = gpu.stream, a.itemsize == 8, tf32, *sizes, *by_columns, *arrays, *gpu.workspace
     return native_call(gpu.native.cublas_gemm, arguments, c)
 
 
 def cpu_peers(machine: Machine, a: Any, b: Any, c: Any) -> dict[str, Call]:
-    (m, n), k, is_double = c.shape, len(b), a.itemsize == 8
     found: dict[str, Call] = {"OpenBLAS": lambda: np.matmul(a, b, out=c)}
+    if c.ndim == 3 or not (a.flags.c_contiguous and b.flags.c_contiguous):
+        return found
+    (m, n), k, is_double = c.shape, len(b), a.itemsize == 8
     if hasattr(machine.native, "eigen_gemm"):
         found["Eigen"] = void_call(
             machine.native.eigen_gemm, (is_double, m, n, k, *map(address, (a, b, c))), c
@@ -48,27 +53,36 @@ def cpu_peers(machine: Machine, a: Any, b: Any, c: Any) -> dict[str, Call]:
     return found
 
 
-def build(machine: Machine, shape: tuple[int, int, int], kind: str, name: str) -> Case:
-    m, n, k = shape
+def build(
+    machine: Machine,
+    shape: tuple[int, ...],
+    kind: str,
+    name: str,
+    by_columns: tuple[bool, bool] = (False, False),
+) -> Case:
+    """`shape` is M, N and K, after the length of a stack if there is one."""
+    *stack, m, n, k = shape
     dtype = "float64" if kind == "float64" else "float32"
-    a, b, c = (
-        machine.random((m, k), dtype),
-        machine.random((k, n), dtype),
-        machine.empty((m, n), dtype),
+    a, b = (
+        machine.random((*stack, cols, rows), dtype).mT
+        if is_turned
+        else machine.random((*stack, rows, cols), dtype)
+        for (rows, cols), is_turned in zip([(m, k), (k, n)], by_columns, strict=True)
     )
+    c = machine.empty((*stack, m, n), dtype)
     if kind == "same sign":
         a, b = abs(a) % 1, abs(b) % 1
     if kind == "wide range":
         a[:, ::2] *= 1e-20
-    rows = slice(0, m, max(1, m // 64))
+    rows = ..., slice(0, m, max(1, m // 64)), slice(None)
     exact = machine.get(a[rows]).astype(np.float64) @ machine.get(b).astype(np.float64)
     case = Case(
         name,
         {"ferry": lambda: ferry.gemm(a, b, out=c)},
         lambda output: relative_error(machine.get(output[rows]), exact),
         tolerance=4 * k**0.5 * float(np.finfo(dtype).eps),
-        bytes=(m * k + k * n + m * n) * a.itemsize,
-        operations=2 * m * n * k,
+        bytes=math.prod(stack) * (m * k + k * n + m * n) * a.itemsize,
+        operations=2 * math.prod(shape),
         unit="float64" if kind == "wide range" else dtype,
     )
     if not isinstance(machine, Gpu):

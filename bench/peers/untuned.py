@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,25 @@ class Shapes:
                     f"{m} x {n} x {k}, {dtype}",
                     partial(gemm.build, self.machine, (m, n, k), dtype),
                 )
+        yield from self.thin_products()
+
+    def thin_products(self) -> Named:
+        """Yield vectors, few rows, short sums and stacks, with operands by rows or by columns."""
+        ranges = [(1, 1), (2, 8), (5, 40), (33, 400), (200, 5000), (2000, 1e6)]
+        for index, elements in enumerate(self.sizes(2e4, 3e6, 80)):
+            while True:
+                m, n, k = (self.between(*self.rng.choice(ranges)) for _ in range(3))
+                count = self.between(2, 20_000) if index % 5 == 0 else 1
+                is_near = elements / 2 <= count * (m * n + n * k + k * m) <= elements
+                if is_near and min(m, n, k) <= 40:
+                    break
+            by_columns = bool(self.rng.random() < 0.25), bool(self.rng.random() < 0.25)
+            dtype = ("float32", "float64")[index % 2]
+            shape = (m, n, k) if count == 1 else (count, m, n, k)
+            turned = " and ".join(compress("AB", by_columns))
+            stack = f"{count} of " if count > 1 else ""
+            name = f"{stack}{m} x {n} x {k}, {dtype}" + (turned and f", {turned} by columns")
+            yield name, partial(gemm.build, self.machine, shape, dtype, by_columns=by_columns)
 
     def mlp(self) -> Named:
         for work in self.sizes(1e3, 5e9, 30):

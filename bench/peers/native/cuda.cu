@@ -34,9 +34,9 @@ struct SumOfBytes {
 extern "C" {
 
 /// Row-major, as the product of the transposes.
-int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int m, int n, int k,
-                const void* a, const void* b, void* c, void* workspace,
-                std::size_t workspace_bytes) {
+int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int count, int m, int n, int k,
+                int a_by_columns, int b_by_columns, const void* a, const void* b, void* c,
+                void* workspace, std::size_t workspace_bytes) {
   static cublasHandle_t handle = nullptr;
   if (handle == nullptr) cublasCreate(&handle);
   cublasSetStream(handle, stream);
@@ -45,8 +45,18 @@ int cublas_gemm(cudaStream_t stream, int is_double, int allow_tf32, int m, int n
   const cublasComputeType_t compute = is_double != 0    ? CUBLAS_COMPUTE_64F
                                       : allow_tf32 != 0 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                         : CUBLAS_COMPUTE_32F;
-  return cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, scalar(type, 1), b, type, n, a,
-                      type, k, scalar(type, 0), c, type, n, compute, CUBLAS_GEMM_DEFAULT);
+  const auto turn = [](int by_columns) { return by_columns != 0 ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const int a_stride = a_by_columns != 0 ? m : k;
+  const int b_stride = b_by_columns != 0 ? k : n;
+  if (count == 1) {
+    return cublasGemmEx(handle, turn(b_by_columns), turn(a_by_columns), n, m, k, scalar(type, 1), b,
+                        type, b_stride, a, type, a_stride, scalar(type, 0), c, type, n, compute,
+                        CUBLAS_GEMM_DEFAULT);
+  }
+  return cublasGemmStridedBatchedEx(handle, turn(b_by_columns), turn(a_by_columns), n, m, k,
+                                    scalar(type, 1), b, type, b_stride, std::int64_t{k} * n, a,
+                                    type, a_stride, std::int64_t{m} * k, scalar(type, 0), c, type,
+                                    n, std::int64_t{m} * n, count, compute, CUBLAS_GEMM_DEFAULT);
 }
 
 /// Preprocesses a CSR matrix for algorithm 1 or 2, or with algorithm 0 takes sliced ELL of `slots`
