@@ -10,8 +10,8 @@ template <class T>
 void multiply_general(Stream& stream, const Product<T>& product, bool on_tensor_cores,
                       const split::Operands* after_split = nullptr);
 
-/// For one row times a matrix whose rows or columns are dense. False, with nothing queued, for any
-/// other product.
+/// For one row, or a few in a small job, times a matrix whose rows or columns are dense. False,
+/// with nothing queued, for any other product.
 template <class T>
 bool try_as_vector(Stream& stream, const Product<T>& product);
 

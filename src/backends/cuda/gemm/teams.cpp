@@ -38,7 +38,7 @@ double estimate_us(const RowJob& job, const Shape& shape, int multiprocessors) {
       job.along_depth ? shape.sharers * job.step_depth : shape.across * job.own_cols;
   const double wasted_bytes = job.along_depth ? 2.2 : run < job.n ? 32 : 0;
   const double bytes =
-      static_cast<double>(job.batch * job.n) * job.k * (job.element_bytes + wasted_bytes / run);
+      static_cast<double>(job.rows * job.n) * job.k * (job.element_bytes + wasted_bytes / run);
   const double unevenness = static_cast<double>(each * multiprocessors) / blocks - 1;
   const double reading_us = 0.21e-6 * bytes * (1 + 0.2 * unevenness);
 
@@ -62,14 +62,14 @@ std::optional<Teams> quickest_teams(const RowJob& job, int multiprocessors) {
     if (us >= least_us) return;
     least_us = us;
     quickest = {std::countr_zero<unsigned>(shape.across), std::countr_zero<unsigned>(shape.sharers),
-                static_cast<unsigned>(shape.teams / job.batch), static_cast<unsigned>(shape.teams),
+                static_cast<unsigned>(shape.teams / job.rows), static_cast<unsigned>(shape.teams),
                 static_cast<int>(depth)};
   };
   const auto consider_with_cuts = [&](int wanted_across, int sharers) {
     const int across = static_cast<int>(std::min<std::uint64_t>(wanted_across, widest));
     if (across * sharers > Teams::kMostThreads) return;
     const std::int64_t cols = std::int64_t{across} * job.own_cols;
-    const std::int64_t teams = job.batch * divide_up(job.n, cols);
+    const std::int64_t teams = job.rows * divide_up(job.n, cols);
     consider({across, sharers, teams});
     if (across * sharers != Teams::kLeastThreads) return;
     for (const int each : {2, 4, 8}) {

@@ -7,7 +7,8 @@
 namespace ferry::cuda {
 
 struct RowJob {
-  std::int64_t batch;
+  /// Of all the matrices of a stack.
+  std::int64_t rows;
   std::int64_t n;
   std::int64_t k;
   int element_bytes;
@@ -29,7 +30,7 @@ struct Teams {
 
   int log_across;
   int log_sharers;
-  unsigned per_matrix;
+  unsigned per_row;
   unsigned count;
   /// The range of k that a team sums. If that is not all of it, a block has one team.
   int depth;

@@ -1,5 +1,6 @@
 // One row times a matrix that is read once, or a stack of such products. A team of threads takes a
 // few columns; when there are too few teams to fill the GPU, it takes only a range of k as well.
+// Several rows each have teams of their own, and meet in the caches.
 
 #include "backends/cuda/gemm/general.cuh"
 #include "backends/cuda/gemm/piece.cuh"
@@ -94,8 +95,10 @@ __global__ __launch_bounds__(
   const unsigned own_team = blockIdx.x * (blockDim.x >> log_team) + (threadIdx.x >> log_team);
   // Threads past the edges read what others do, and store nothing.
   const unsigned team = min(own_team, teams.count - 1);
-  const unsigned matrix = product.batch == 1 ? 0 : team / teams.per_matrix;
-  const std::int64_t left = std::int64_t{team - matrix * teams.per_matrix} * across * R::kCols;
+  const unsigned line = teams.count == teams.per_row ? 0 : team / teams.per_row;
+  const unsigned matrix = product.m == 1 ? line : line / static_cast<unsigned>(product.m);
+  const unsigned row = line - matrix * static_cast<unsigned>(product.m);
+  const std::int64_t left = std::int64_t{team - line * teams.per_row} * across * R::kCols;
   const int cols = static_cast<int>(min(product.n - left, std::int64_t{across * R::kCols}));
   const auto col_of = [&](int piece) { return (place + piece * across) * R::kWidth; };
 
@@ -104,7 +107,7 @@ __global__ __launch_bounds__(
   const int a_stride = static_cast<int>(product.a.col_stride * sizeof(T));
   const int b_stride =
       R::kAlongDepth ? sizeof(T) : static_cast<int>(product.b.row_stride * sizeof(T));
-  const T* a = product.a.from(0, start, matrix).data;
+  const T* a = product.a.from(row, start, matrix).data;
   const T* b[R::kPieces];
 #pragma unroll
   for (int j = 0; j < R::kPieces; ++j) {
@@ -150,14 +153,14 @@ __global__ __launch_bounds__(
 #pragma unroll
   for (int j = 0; j < R::kCols; ++j) {
     const int col = col_of(j / R::kWidth) + j % R::kWidth;
-    if (col < cols) product.store(0, left + col, matrix, sums[j]);
+    if (col < cols) product.store(row, left + col, matrix, sums[j]);
   }
 }
 
 template <class R, class T>
 bool try_reading(Stream& stream, const Product<T>& product) {
-  const auto teams = quickest_teams({product.batch, product.n, product.k, sizeof(T), R::kAlongDepth,
-                                     R::kCols, R::kDepth, R::kSteps},
+  const auto teams = quickest_teams({product.batch * product.m, product.n, product.k, sizeof(T),
+                                     R::kAlongDepth, R::kCols, R::kDepth, R::kSteps},
                                     stream.gpu().multiprocessors);
   if (!teams) return false;
   const int team = 1 << (teams->log_across + teams->log_sharers);
@@ -171,6 +174,18 @@ bool try_reading(Stream& stream, const Product<T>& product) {
   return true;
 }
 
+/// Whether reading B again for each row beats padding the rows to a tile. The limits are where
+/// their times cross on an H100.
+template <class T>
+bool goes_row_by_row(const Product<T>& product) {
+  constexpr std::int64_t kMostResults = sizeof(T) == 4 ? 48 : 32;
+  constexpr double kMostBytes = sizeof(T) == 4 ? 32e6 : 8e6;
+  const double bytes =
+      static_cast<double>(product.batch * product.m * product.n) * product.k * sizeof(T);
+  return product.m == 1 || product.m * product.n <= kMostResults ||
+         (product.m <= 4 && product.b.row_stride == 1 && bytes <= kMostBytes);
+}
+
 }  // namespace
 
 template <class T>
@@ -180,7 +195,7 @@ bool try_as_vector(Stream& stream, const Product<T>& product) {
   const auto is_short = [](std::int64_t stride) {
     return std::abs(stride) <= INT32_MAX / sizeof(T);
   };
-  if (product.m != 1 || product.k == 0 || (!along_depth && b.col_stride != 1) ||
+  if (!goes_row_by_row(product) || product.k == 0 || (!along_depth && b.col_stride != 1) ||
       !is_short(product.a.col_stride) || !is_short(b.row_stride)) {
     return false;
   }
@@ -189,8 +204,10 @@ bool try_as_vector(Stream& stream, const Product<T>& product) {
                ? try_reading<Reading<T, kWide<T>, false, 1>>(stream, product)
                : try_reading<Reading<T, 1, false, 2>>(stream, product);
   }
-  const bool is_wide = product.a.col_stride == 1 && has_wide_pieces(product.a, 0, product.k) &&
-                       has_wide_pieces(b, product.n > 1 ? b.col_stride : 0, product.k);
+  const bool is_wide =
+      product.a.col_stride == 1 &&
+      has_wide_pieces(product.a, product.m > 1 ? product.a.row_stride : 0, product.k) &&
+      has_wide_pieces(b, product.n > 1 ? b.col_stride : 0, product.k);
   return is_wide ? try_reading<Reading<T, kWide<T>, true, 1>>(stream, product)
                  : try_reading<Reading<T, 1, true, 8 / sizeof(T)>>(stream, product);
 }
