@@ -36,8 +36,10 @@ TEST_P(Gemm, TakesStridesOfAnySign) {
   }
 }
 
-/// Inputs end at a page that may not be read, and the output's rows have gaps that must survive.
-void check_ragged(const Queue& queue, const Dims& sizes, DType dtype, int layout, double beta) {
+/// Inputs end at a page that may not be read, and the output's rows have gaps, of one element or
+/// none, that must survive.
+void check_ragged(const Queue& queue, const Dims& sizes, DType dtype, int layout, double beta,
+                  int gap = 1) {
   const auto fenced = [&](std::int64_t rows, std::int64_t cols, bool by_columns, int seed) {
     const Array values =
         random_matrix(by_columns ? cols : rows, by_columns ? rows : cols, seed, dtype);
@@ -54,12 +56,13 @@ void check_ragged(const Queue& queue, const Dims& sizes, DType dtype, int layout
   const std::int64_t n = sizes[1];
   const Array a = fenced(sizes[0], sizes[2], layout % 2 == 1, 1);
   const Array b = fenced(sizes[2], n, layout / 2 == 1, 2);
-  const Array before = random_matrix(sizes[0], n + 1, 3, dtype);
-  const Array c = fenced(sizes[0], n + 1, false, 3);
+  const Array before = random_matrix(sizes[0], n + gap, 3, dtype);
+  const Array c = fenced(sizes[0], n + gap, false, 3);
   const GemmOptions options{beta == 0 ? 1 : -0.5, beta};
-  gemm(queue, a, b, c.slice(1, 1, n), options);
+  gemm(queue, a, b, c.slice(1, gap, n), options);
   SCOPED_TRACE(to_string(sizes) + " in layout " + std::to_string(layout));
-  EXPECT_TRUE(passes(verify_gemm(a, b, c.slice(1, 1, n), options, before.slice(1, 1, n))));
+  EXPECT_TRUE(passes(verify_gemm(a, b, c.slice(1, gap, n), options, before.slice(1, gap, n))));
+  if (gap == 0) return;
   EXPECT_TRUE(same_bits(convert(c.at(1, 0), dtype), convert(before.at(1, 0), dtype)));
 }
 
@@ -90,9 +93,31 @@ TEST_P(Gemm, StaysInsideRaggedArraysWithEveryCpuKernel) {
                             {77, 300, 401}}) {
     check(sizes);
   }
+  // Several short rows share a vector, and so may their results.
+  for (std::int64_t k = 1; k <= 17; ++k) {
+    for (std::int64_t n = 1; n <= 8; ++n, ++count) {
+      for (const DType dtype : {DType::f32, DType::f64}) {
+        check_ragged(queue(), {400 + count % 37, n, k}, dtype, 0, count % 3, 0);
+        check_ragged(queue(), {n, 400 + count % 37, k}, dtype, 2, count % 3, count % 2);
+      }
+    }
+  }
   check_ragged(queue(), {256, 70, 129}, DType::f32, 1, 1);
   check_ragged(queue(), {9, 1101, 1003}, DType::f64, 0, 1);
   check_ragged(queue(), {1101, 9, 1003}, DType::f64, 1, 0);
+}
+
+TEST_P(Gemm, KeepsAnInfinityToItsOwnShortRow) {
+  for (const std::int64_t n : {1, 3}) {
+    // The gaps between the rows are infinite too.
+    const Array wide = random_matrix(500, 4, 1);
+    for (std::int64_t row = 0; row < 500; ++row) wide.as<float>()[4 * row + 3] = INFINITY;
+    wide.as<float>()[4 * 77 + 1] = INFINITY;
+    const Array c = gemm(queue(), wide.slice(1, 0, 3), random_matrix(3, n, 2));
+    for (std::int64_t i = 0; i < c.size(); ++i) {
+      ASSERT_EQ(std::isfinite(c.as<float>()[i]), i / n != 77) << i;
+    }
+  }
 }
 
 TEST_P(Gemm, IsAsAccurateAsFloat32Allows) {
