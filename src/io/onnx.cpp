@@ -77,11 +77,12 @@ std::int64_t opset_of(const onnx::ModelProto& model) {
 /// Follows one value from the graph's input to its output, collecting layers on the way.
 class ChainReader {
  public:
-  ChainReader(const onnx::GraphProto& graph, std::int64_t opset, const std::filesystem::path& path)
-      : opset_(opset),
-        output_(output_of(graph)),
-        needed_(sources_of(output_, graph)),
-        constants_(graph, path) {
+  ChainReader(const std::shared_ptr<onnx::ModelProto>& parsed, const std::filesystem::path& path)
+      : opset_(opset_of(*parsed)),
+        output_(output_of(parsed->graph())),
+        needed_(sources_of(output_, parsed->graph())),
+        constants_(parsed, path) {
+    const onnx::GraphProto& graph = parsed->graph();
     for (const onnx::ValueInfoProto& input : graph.input()) {
       if (constants_.contains(input.name())) continue;
       if (!value_.empty()) {
@@ -333,11 +334,11 @@ class ChainReader {
 
 Model read_onnx(const Array& bytes, const std::filesystem::path& path) {
   if (!std::in_range<int>(bytes.size())) fail("an ONNX file holds at most 2 GiB");
-  onnx::ModelProto proto;
-  if (!proto.ParseFromArray(bytes.data, static_cast<int>(bytes.size())) || !proto.has_graph()) {
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  if (!proto->ParseFromArray(bytes.data, static_cast<int>(bytes.size())) || !proto->has_graph()) {
     fail("this is no ONNX model, or it is cut short at byte {}", bytes.size());
   }
-  return ChainReader(proto.graph(), opset_of(proto), path).model();
+  return ChainReader(proto, path).model();
 }
 
 }  // namespace ferry::formats

@@ -71,16 +71,18 @@ Array read_external(const onnx::TensorProto& tensor, const Spec& spec, const fs:
   return array;
 }
 
-Array read_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
+Array read_tensor(const onnx::TensorProto& tensor, const Buffer& owner, const fs::path& model) {
   Spec spec{type_of(tensor), {}};
   for (const std::int64_t length : tensor.dims()) spec.shape.push_back(length);
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL)
     return read_external(tensor, spec, model);
-  const auto bytes_of = [](const auto& values) {
-    return convert(ConstView(reinterpret_cast<const std::uint8_t*>(values.data()),
-                             {static_cast<std::int64_t>(values.size() * sizeof values[0])}),
-                   DType::u8);
+  // The parsed model holds the values as they lie in memory, so arrays share it.
+  const auto bytes_of = [&](const auto& values) {
+    const auto bytes = static_cast<std::int64_t>(values.size() * sizeof values[0]);
+    return Array(owner, View(const_cast<void*>(static_cast<const void*>(values.data())), DType::u8,
+                             {bytes}, {1}));
   };
+  const auto narrowed = [&](const auto& values) { return convert(bytes_of(values), DType::u8); };
   const Array bytes = [&] {
     if (tensor.has_raw_data()) return bytes_of(tensor.raw_data());
     if (spec.dtype == DType::f32) return bytes_of(tensor.float_data());
@@ -89,11 +91,11 @@ Array read_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
     const auto& words = tensor.int32_data();
     // Each truth value, and the bits of each 16-bit float, take a word of their own.
     if (spec.dtype == DType::boolean) {
-      return bytes_of(std::vector<std::uint8_t>(words.begin(), words.end()));
+      return narrowed(std::vector<std::uint8_t>(words.begin(), words.end()));
     }
     return spec.dtype == DType::i32
                ? bytes_of(words)
-               : bytes_of(std::vector<std::uint16_t>(words.begin(), words.end()));
+               : narrowed(std::vector<std::uint16_t>(words.begin(), words.end()));
   }();
   return array_in(bytes, 0, bytes.size(), spec);
 }
@@ -112,9 +114,9 @@ std::optional<Array> numbers_in(const onnx::AttributeProto& value) {
 
 }  // namespace
 
-OnnxConstants::OnnxConstants(const onnx::GraphProto& graph, fs::path model)
-    : model_(std::move(model)) {
-  for (const onnx::TensorProto& tensor : graph.initializer()) {
+OnnxConstants::OnnxConstants(const std::shared_ptr<onnx::ModelProto>& parsed, fs::path model)
+    : owner_(parsed), model_(std::move(model)) {
+  for (const onnx::TensorProto& tensor : parsed->graph().initializer()) {
     by_name_[tensor.name()] = std::make_shared<Constant>(&tensor);
   }
 }
@@ -139,7 +141,7 @@ Array OnnxConstants::input_of(const onnx::NodeProto& node, int input) const {
   Constant& constant = *found->second;
   if (!constant.array) {
     constant.array = within("tensor " + shown(found->first),
-                            [&] { return read_tensor(*constant.tensor, model_); });
+                            [&] { return read_tensor(*constant.tensor, owner_, model_); });
   }
   return *constant.array;
 }

@@ -14,7 +14,7 @@ namespace ferry::formats {
 class OnnxConstants {
  public:
   /// External data must lie in the folder of `model`, or below it.
-  OnnxConstants(const onnx::GraphProto& graph, std::filesystem::path model);
+  OnnxConstants(const std::shared_ptr<onnx::ModelProto>& parsed, std::filesystem::path model);
 
   /// False, with nothing added, unless the node gives a constant.
   bool add(const onnx::NodeProto& node);
@@ -28,6 +28,7 @@ class OnnxConstants {
     std::optional<Array> array;
   };
 
+  Buffer owner_;
   std::filesystem::path model_;
   std::map<std::string, std::shared_ptr<Constant>> by_name_;
 };
