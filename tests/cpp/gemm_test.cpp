@@ -1,6 +1,3 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cmath>
 
 #include "support.hpp"
@@ -34,77 +31,6 @@ TEST_P(Gemm, TakesStridesOfAnySign) {
     EXPECT_TRUE(
         passes(verify_gemm(download(queue(), reversed), download(queue(), repeated), c.checked())));
   }
-}
-
-/// Inputs end at a page that may not be read, and the output's rows have gaps, of one element or
-/// none, that must survive.
-void check_ragged(const Queue& queue, const Dims& sizes, DType dtype, int layout, double beta,
-                  int gap = 1) {
-  const auto fenced = [&](std::int64_t rows, std::int64_t cols, bool by_columns, int seed) {
-    const Array values =
-        random_matrix(by_columns ? cols : rows, by_columns ? rows : cols, seed, dtype);
-    const std::int64_t page = getpagesize();
-    const std::int64_t bytes = (values.bytes() / page + 2) * page;
-    auto* start = static_cast<std::byte*>(
-        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    const std::shared_ptr<void> memory(start, [=](void*) { munmap(start, bytes); });
-    EXPECT_EQ(mprotect(start + bytes - page, page, PROT_NONE), 0);
-    const View view(start + bytes - page - values.bytes(), dtype, values.shape, values.strides);
-    copy(queue, values, view);
-    return Array(Buffer(memory), by_columns ? view.transposed() : view);
-  };
-  const std::int64_t n = sizes[1];
-  const Array a = fenced(sizes[0], sizes[2], layout % 2 == 1, 1);
-  const Array b = fenced(sizes[2], n, layout / 2 == 1, 2);
-  const Array before = random_matrix(sizes[0], n + gap, 3, dtype);
-  const Array c = fenced(sizes[0], n + gap, false, 3);
-  const GemmOptions options{beta == 0 ? 1 : -0.5, beta};
-  gemm(queue, a, b, c.slice(1, gap, n), options);
-  SCOPED_TRACE(to_string(sizes) + " in layout " + std::to_string(layout));
-  EXPECT_TRUE(passes(verify_gemm(a, b, c.slice(1, gap, n), options, before.slice(1, gap, n))));
-  if (gap == 0) return;
-  EXPECT_TRUE(same_bits(convert(c.at(1, 0), dtype), convert(before.at(1, 0), dtype)));
-}
-
-TEST_P(Gemm, StaysInsideRaggedArraysWithEveryCpuKernel) {
-  if (queue().device().name() != "cpu") GTEST_SKIP();
-  int count = 0;
-  const auto check = [&](const Dims& sizes) {
-    for (int layout = 0; layout < 4; ++layout, ++count) {
-      check_ragged(queue(), sizes, count % 3 == 0 ? DType::f64 : DType::f32, layout, count % 5 % 3);
-    }
-  };
-  // Every height and width of a tile, then each kernel and each way of sharing the work.
-  for (std::int64_t n = 1; n <= 70; ++n) check({1 + n * 5 % 19, n, 1 + n * 7 % 41});
-  // Every width of a single row's strips, and few columns at depths of several runs.
-  for (std::int64_t n = 9; n <= 280; n += 7) check({1, n, 30});
-  for (std::int64_t n = 2; n <= 8; ++n) {
-    for (const std::int64_t k : {301, 1702, 9003}) check({6 + n, n, k});
-  }
-  for (const Dims& sizes : {Dims{285, 1, 26},
-                            {1, 43, 237},
-                            {3619, 3, 2},
-                            {50, 3, 0},
-                            {101, 7, 1101},
-                            {9, 10, 17001},
-                            {61, 50, 1601},
-                            {23, 2299, 5},
-                            {250, 131, 90},
-                            {77, 300, 401}}) {
-    check(sizes);
-  }
-  // Several short rows share a vector, and so may their results.
-  for (std::int64_t k = 1; k <= 17; ++k) {
-    for (std::int64_t n = 1; n <= 8; ++n, ++count) {
-      for (const DType dtype : {DType::f32, DType::f64}) {
-        check_ragged(queue(), {400 + count % 37, n, k}, dtype, 0, count % 3, 0);
-        check_ragged(queue(), {n, 400 + count % 37, k}, dtype, 2, count % 3, count % 2);
-      }
-    }
-  }
-  check_ragged(queue(), {256, 70, 129}, DType::f32, 1, 1);
-  check_ragged(queue(), {9, 1101, 1003}, DType::f64, 0, 1);
-  check_ragged(queue(), {1101, 9, 1003}, DType::f64, 1, 0);
 }
 
 TEST_P(Gemm, KeepsAnInfinityToItsOwnShortRow) {

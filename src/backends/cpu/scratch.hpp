@@ -35,7 +35,7 @@ class Temporary {
   }
 
  private:
-  alignas(64) std::array<T, 8192 / sizeof(T)> near_;
+  alignas(64) std::array<T, 16384 / sizeof(T)> near_;
   Scratch far_;
 };
 

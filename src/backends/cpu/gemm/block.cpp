@@ -67,6 +67,10 @@ template <int kRows, int kVectors, class T>
 struct Tile {
   using V = hn::Vec<Tag<T>>;
   static constexpr int kCount = kRows * kVectors;
+  /// With few sums, each step would wait for the one before. So several sets of them take turns.
+  static constexpr int kWays = !kHasMasks || std::integral<T> || kCount > 6 ? 1
+                               : kCount > 2                                 ? 2
+                                                                            : 4;
 
   /// Meanwhile `kMostRows` rows of `upcoming` are fetched in turn.
   template <class Stored>
@@ -74,30 +78,53 @@ struct Tile {
                       Matrices<const T> upcoming) {
 #pragma GCC unroll 32
     for (V& sum : sums) sum = hn::Zero(Tag<T>{});
+    std::int64_t k = 0;
+    if constexpr (kWays > 1) {
+      if (depth >= 8 * kWays) {
+        for (; k + kWays <= depth; k += kWays) {
+#pragma GCC unroll 4
+          for (int way = 0; way < kWays; ++way) {
+            // The processor does not foresee loads under a mask.
+            if (kVectors == 1) __builtin_prefetch(&b(64, 0));
+            add_term(a, b, sums + way * kCount);
+          }
+        }
+#pragma GCC unroll 16
+        for (int i = kCount; i < kWays * kCount; ++i)
+          sums[i % kCount] = hn::Add(sums[i % kCount], sums[i]);
+      }
+    }
 #pragma GCC unroll 2
-    for (std::int64_t k = 0; k < depth; ++k) {
+    for (; k < depth; ++k) {
       __builtin_prefetch(&upcoming(k & (kMostRows - 1), 0), 0, 2);
       upcoming.data += a.col_stride;
-      V columns[kVectors];
+      add_term(a, b, sums);
+    }
+  }
+
+  /// Moves `a` and `b` on to the next.
+  template <class Stored>
+  HWY_INLINE void add_term(Matrices<const T>& a, Matrices<const Stored>& b, V* to) const {
+    V columns[kVectors];
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) {
+      if constexpr (kHasMasks && std::same_as<T, Stored>) {
+        columns[v] = load(b.data, v);
+      } else {
+        columns[v] = load_widened<T>(b.data + v * kLanes<T>);
+      }
+      if constexpr (kRows == 2 || kRows == 3) columns[v] = in_register(columns[v]);
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const V factor = hn::Set(Tag<T>{}, a(row, 0));
 #pragma GCC unroll 16
       for (int v = 0; v < kVectors; ++v) {
-        if constexpr (kHasMasks && std::same_as<T, Stored>) {
-          columns[v] = load(b.data, v);
-        } else {
-          columns[v] = load_widened<T>(b.data + v * kLanes<T>);
-        }
+        to[row * kVectors + v] = multiply_add(factor, columns[v], to[row * kVectors + v]);
       }
-#pragma GCC unroll 8
-      for (int row = 0; row < kRows; ++row) {
-        const V factor = hn::Set(Tag<T>{}, a(row, 0));
-#pragma GCC unroll 16
-        for (int v = 0; v < kVectors; ++v) {
-          sums[row * kVectors + v] = multiply_add(factor, columns[v], sums[row * kVectors + v]);
-        }
-      }
-      a.data += a.col_stride;
-      b.data += b.row_stride;
     }
+    a.data += a.col_stride;
+    b.data += b.row_stride;
   }
 
   template <class Stored>
@@ -105,7 +132,7 @@ struct Tile {
     if (block.alpha != 1) {
       const V alpha = hn::Set(Tag<T>{}, block.alpha);
 #pragma GCC unroll 32
-      for (V& sum : sums) sum = hn::Mul(alpha, sum);
+      for (int i = 0; i < kCount; ++i) sums[i] = hn::Mul(alpha, sums[i]);
     }
     if (block.beta != 0) {
       const V beta = hn::Set(Tag<T>{}, block.beta);
@@ -118,7 +145,7 @@ struct Tile {
     }
     if (block.relu) {
 #pragma GCC unroll 32
-      for (V& sum : sums) sum = relu<T>(sum);
+      for (int i = 0; i < kCount; ++i) sums[i] = relu<T>(sums[i]);
     }
     T* c = &block.c(top, 0) + left;
     const std::int64_t stride = block.c.row_stride;
@@ -139,15 +166,16 @@ struct Tile {
   }
 
   FirstLanes<T> last;
-  V sums[kCount];
+  V sums[kWays * kCount];
 };
 
-/// Part of a block: some rows of panels that have `cols` columns each.
+/// Part of a block: some rows of panels that are `width` apart, and have `cols` columns each.
 struct Region {
   std::int64_t top;
   std::int64_t bottom;
   std::int64_t first_panel;
   std::int64_t last_panel;
+  std::int64_t width;
   std::int64_t cols;
 };
 
@@ -170,7 +198,7 @@ HWY_NOINLINE void multiply_tiles(const Block<T, Stored>& block, const Region& re
       for (int row = 0; row < kRows; ++row) __builtin_prefetch(&block.c(top + kFar + row, 0), 1);
     }
     for (std::int64_t panel = region.first_panel; panel < region.last_panel; ++panel) {
-      const std::int64_t left = panel * kTileVectors * kLanes<T>;
+      const std::int64_t left = panel * region.width;
       if (fetches_c) {
         for (int row = 0; row < kRows; ++row) {
           for (int v = 0; v < kVectors; ++v) {
@@ -200,10 +228,7 @@ HWY_INLINE void multiply_region(const Block<T, Stored>& block, Region region) {
   const std::int64_t vectors = divide_up(region.cols, kLanes<T>);
   const std::int64_t height = tile_rows(vectors);
   for (const std::int64_t bottom = region.bottom; region.top < bottom; region.top = region.bottom) {
-    // Two middling tiles are faster than a full one and a thin one.
-    const std::int64_t rows = bottom - region.top;
-    std::int64_t taken = rows > height ? rows / 2 : rows;
-    if (rows > 2 * height) taken = rows % height == 0 ? rows : (rows / height - 1) * height;
+    const std::int64_t taken = next_even_groups(bottom - region.top, height);
     region.bottom = region.top + taken;
     kFunctions[(std::min(taken, height) - 1) * kTileVectors + vectors - 1](block, region);
   }
@@ -213,24 +238,7 @@ template <int kVectors, class T>
 HWY_NOINLINE void multiply_strip(const Block<T>& block, std::int64_t left) {
   const std::int64_t rest = block.cols - left - (kVectors - 1) * kLanes<T>;
   Tile<1, kVectors, T> tile{FirstLanes<T>(std::min(rest, kLanes<T>)), {}};
-  // A lone sum would wait for itself at each step, so four take turns at all but the last terms.
-  constexpr int kWays = kVectors == 1 && kHasMasks ? 4 : 1;
-  const std::int64_t shared = kWays == 1 ? 0 : block.depth / kWays * kWays;
-  tile.sum(block.a.from(0, shared), block.b.from(shared, left), block.depth - shared,
-           {block.a.data});
-  if constexpr (kWays > 1) {
-    hn::Vec<Tag<T>> sums[kWays] = {};
-    for (std::int64_t k = 0; k < shared; k += kWays) {
-      // The processor does not foresee loads under a mask.
-      for (int i = 0; i < kWays; ++i) __builtin_prefetch(&block.b(k + i + 64, 0) + left);
-#pragma GCC unroll 4
-      for (int i = 0; i < kWays; ++i) {
-        const auto values = tile.load(&block.b(k + i, 0) + left, 0);
-        sums[i] = hn::MulAdd(hn::Set(Tag<T>{}, block.a(0, k + i)), values, sums[i]);
-      }
-    }
-    for (const auto sum : sums) tile.sums[0] = hn::Add(tile.sums[0], sum);
-  }
+  tile.sum(block.a, block.b.from(0, left), block.depth, {block.a.data});
   tile.finish(block, 0, left);
 }
 
@@ -245,21 +253,37 @@ void multiply_row(const Block<T>& block) {
   }
 }
 
-template <class T, class Stored>
-void multiply_block(const Block<T, Stored>& block) {
-  constexpr std::int64_t kWidth = kTileVectors * kLanes<T>;
-  if constexpr (std::floating_point<T>) {
-    if (block.rows == 1 && block.b.batch_stride == kWidth) return multiply_row(block);
-  }
+template <int kWidth, class T, class Stored>
+HWY_INLINE void multiply_panels(const Block<T, Stored>& block) {
   // The last panel follows the others while these rows of `a` and `c` are still in the cache.
   constexpr std::int64_t kBand = 24;
   const std::int64_t whole = block.cols / kWidth;
   const std::int64_t rest = block.cols % kWidth;
   for (std::int64_t top = 0, bottom = 0; top < block.rows; top = bottom) {
     bottom = whole == 0 || rest == 0 || block.rows - top < 2 * kBand ? block.rows : top + kBand;
-    if (whole > 0) multiply_region(block, {top, bottom, 0, whole, kWidth});
-    if (rest > 0) multiply_region(block, {top, bottom, whole, whole + 1, rest});
+    if (whole > 0) multiply_region(block, {top, bottom, 0, whole, kWidth, kWidth});
+    if (rest > 0) multiply_region(block, {top, bottom, whole, whole + 1, kWidth, rest});
   }
+}
+
+template <class T, class Stored>
+void multiply_block(const Block<T, Stored>& block) {
+  constexpr int kWidth = kTileVectors * kLanes<T>;
+  // Panels that lie side by side can be cut to any width.
+  if constexpr (std::floating_point<T>) {
+    if (block.b.batch_stride == kWidth && block.rows == 1) return multiply_row(block);
+    // Narrower tiles are taller, and so may read `b` fewer times.
+    const bool has_fewer_passes =
+        block.rows <= 16 &&
+        divide_up(block.rows, kMostRows) < divide_up(block.rows, tile_rows(kTileVectors));
+    if (block.b.batch_stride == kWidth && kHasMasks && has_fewer_passes) {
+      constexpr int kNarrower = kWidth - kLanes<T>;
+      Block<T> recut = block;
+      recut.b.batch_stride = kNarrower;
+      return multiply_panels<kNarrower>(recut);
+    }
+  }
+  multiply_panels<kWidth>(block);
 }
 
 template <class T, class Stored>

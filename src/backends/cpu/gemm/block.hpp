@@ -20,10 +20,17 @@ constexpr std::int64_t even_depth(std::int64_t depth) {
   return depth <= kBlockDepth ? depth : divide_up(depth, divide_up(depth, kBlockDepth));
 }
 
+/// How many of `count` lines to take next, in equal groups of `most` or else as one smaller group.
+/// Two middling groups at the end are faster than a full one and a thin one.
+constexpr std::int64_t next_even_groups(std::int64_t count, std::int64_t most) {
+  if (count <= 2 * most) return count > most ? count / 2 : count;
+  return count % most == 0 ? count : (count / most - 1) * most;
+}
+
 /// A stride for scratch rows of `length`: an odd multiple of 16, since one with a large power of
 /// two in it would crowd the rows of a tile into the same cache sets.
 constexpr std::int64_t padded_stride(std::int64_t length) {
-  return (round_up(length, 16) + 16) | 16;
+  return length <= 16 ? 16 : (round_up(length, 16) + 16) | 16;
 }
 
 /// `c = alpha * a * b + beta * addend`, then ReLU if asked. `b` is stored as `Stored`.
@@ -90,7 +97,7 @@ void copy_block(Matrices<const From> from, Matrices<To> to, std::int64_t rows, s
     return;
   }
   if constexpr (std::same_as<From, To> && std::floating_point<To>) {
-    if (from.row_stride == 1 && std::min(rows, cols) >= kLeastTransposed)
+    if (from.row_stride == 1 && repays_transposing(rows, cols, to.row_stride))
       return transpose_block(from, to, rows, cols);
   }
   // Eight columns at a time: few enough lines to stay in L1 when strides are powers of two.

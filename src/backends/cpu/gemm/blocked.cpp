@@ -55,31 +55,48 @@ void multiply_part(const BlockKernel<T>& kernel, const Product<T>& part, std::in
     // Polled before the scratch is taken, since a signal handler may call ferry too.
     if (done > 0) backend::poll_interrupt();
     const std::int64_t depth = std::min(step_depth, part.k - done);
-    Matrices<const T> b = part.b.from(done, 0);
-    if (reads_in_place(kernel, part, depth)) {
-      b.batch_stride = kernel.panel_width;
-    } else {
-      thread_local Scratch scratch;
-      T* packed = scratch.take<T>(kernel.packed_size(depth, part.n));
-      pack(kernel, b, depth, part.n, packed);
-      b = kernel.panels(packed, depth);
+    const bool is_in_place = reads_in_place(kernel, part, depth);
+    thread_local Scratch scratch;
+    T* packed = is_in_place ? nullptr : scratch.take<T>(kernel.packed_size(depth, part.n));
+    const Matrices<const T> in_place{nullptr, kernel.panel_width, part.b.row_stride};
+    Block<T> block{part.m,
+                   part.n,
+                   depth,
+                   part.a,
+                   is_in_place ? in_place : kernel.panels(packed, depth),
+                   part.c,
+                   part.alpha,
+                   done == 0 ? part.beta : 1,
+                   part.c.template as<const T>()};
+    for (std::int64_t i = 0; i < part.count; ++i) {
+      const Matrices<const T> b = part.b.from(done, 0, i);
+      if (is_in_place) {
+        block.b.data = b.data;
+      } else if (i == 0 || b.batch_stride != 0) {
+        pack(kernel, b, depth, part.n, packed);
+      }
+      block.a.data = part.a.from(0, done, i).data;
+      block.addend.data = block.c.data = part.c.from(0, 0, i).data;
+      kernel.multiply(block);
     }
-    kernel.multiply({part.m, part.n, depth, part.a.from(0, done), b, part.c, part.alpha,
-                     done == 0 ? part.beta : 1, part.c.template as<const T>()});
   }
 }
 
 }  // namespace
 
 template <class T>
-Matrices<const T> padded_rows(Matrices<const T> matrix, std::int64_t rows, std::int64_t cols,
-                              Temporary<T>& storage) {
-  const std::int64_t stride = padded_stride(cols);
-  const Matrices<T> copy{storage.take(rows * stride), 0, stride};
-  parallel_pieces(rows, 64 * grain_for(1 << 9, cols), [&](std::int64_t first, std::int64_t last) {
-    copy_block(matrix.from(first, 0), copy.from(first, 0), last - first, cols);
-  });
-  return copy.template as<const T>();
+Product<T> with_padded_a(Product<T> product, Temporary<T>& storage) {
+  const std::int64_t rows = product.m;
+  const std::int64_t stride = padded_stride(product.k);
+  const Matrices<T> copy{storage.take(product.count * rows * stride), rows * stride, stride};
+  parallel_pieces(
+      rows, 64 * grain_for(1 << 9, product.k), [&](std::int64_t first, std::int64_t last) {
+        for (std::int64_t i = 0; i < product.count; ++i) {
+          copy_block(product.a.from(first, 0, i), copy.from(first, 0, i), last - first, product.k);
+        }
+      });
+  product.a = copy.template as<const T>();
+  return product;
 }
 
 template <class T>
@@ -91,9 +108,7 @@ void multiply_blocked(const Product<T>& product, bool in_parallel) {
   if (const auto& a = product.a; a.col_stride != 1 && m * k > 1 << 14 &&
                                  (a.row_stride != 1 || crowds_cache<T>(a.col_stride))) {
     Temporary<T> storage;
-    Product<T> copied = product;
-    copied.a = padded_rows(a, m, k, storage);
-    return multiply_blocked(copied, in_parallel);
+    return multiply_blocked(with_padded_a(product, storage), in_parallel);
   }
 
   const std::int64_t depth = even_depth(std::max<std::int64_t>(k, 1));
@@ -132,10 +147,8 @@ void multiply_blocked(const Product<T>& product, bool in_parallel) {
                   multiply_parts);
 }
 
-template Matrices<const float> padded_rows(Matrices<const float>, std::int64_t, std::int64_t,
-                                           Temporary<float>&);
-template Matrices<const double> padded_rows(Matrices<const double>, std::int64_t, std::int64_t,
-                                            Temporary<double>&);
+template Product<float> with_padded_a(Product<float>, Temporary<float>&);
+template Product<double> with_padded_a(Product<double>, Temporary<double>&);
 template void multiply_blocked(const Product<float>&, bool);
 template void multiply_blocked(const Product<double>&, bool);
 

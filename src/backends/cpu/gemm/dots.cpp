@@ -14,73 +14,38 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kMostFew = 4;
 constexpr int kMany = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? kDotColumns : kDotColumns / 2;
 
 template <class T>
 using Tag = hn::ScalableTag<T>;
 
-/// `part` is a copy, which the stores cannot be taken to change.
+/// The sums of `kFew` rows of `a` times `kCols` columns of `b`, lane by lane.
 template <int kFew, int kCols, class T>
-HWY_INLINE void store_totals(const Product<T> part, std::int64_t left, hn::Vec<Tag<T>>* sums) {
-  constexpr int kLanes = hn::MaxLanes(Tag<T>{});
-  constexpr int kSums = kFew * kCols;
-  sum_lanes<kSums, kLanes>(sums);
-  HWY_ALIGN T totals[round_up(kSums, kLanes)];
-#pragma GCC unroll 32
-  for (int i = 0; i < kSums; i += kLanes) hn::Store(sums[i / kLanes], Tag<T>{}, totals + i);
-#pragma GCC unroll 8
-  for (int j = 0; j < kCols; ++j) {
-    if (left + j == part.n) break;
-#pragma GCC unroll 4
-    for (int i = 0; i < kFew; ++i) part.store(i, left + j, totals[j * kFew + i]);
-  }
-}
-
-/// For `kFew` rows of `a`, which meet `kCols` columns of `b` at a time. Meanwhile three `upcoming`
-/// columns are fetched, if there are any.
-template <int kFew, int kCols, class T>
-HWY_NOINLINE void multiply_rows(const Product<T>& part, const T* upcoming) {
-  const Tag<T> tag;
+struct Dots {
   using V = hn::Vec<Tag<T>>;
-  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
-  constexpr int kSums = kFew * kCols;
-  // With fewer than four sums under way, each step waits for the one before.
-  constexpr int kWays = divide_up(4, kSums);
-  const std::int64_t whole = part.k / kLanes * kLanes;
-  const std::int64_t rest = part.k - whole;
-  const auto load_whole = [&](const T* from) HWY_ATTR { return hn::LoadU(tag, from); };
-  const auto load_rest = [&](const T* from) HWY_ATTR {
-    if constexpr (kHasMasks) return FirstLanes<T>(rest).load(from);
-    return hn::IfThenZeroElse(hn::FirstN(tag, kLanes - rest), hn::LoadU(tag, from + rest - kLanes));
-  };
-  for (std::int64_t left = 0; left < part.n; left += kCols) {
-    // Past the end, the last column is taken again.
-    const T* columns[kCols];
-#pragma GCC unroll 8
-    for (int j = 0; j < kCols; ++j) columns[j] = &part.b(0, std::min(left + j, part.n - 1));
-    V sums[kWays * kSums];
+  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>{});
+  static constexpr int kSums = kFew * kCols;
+  /// With fewer than four sums under way, each step waits for the one before.
+  static constexpr int kWays = divide_up(4, kSums);
+
+  /// Meanwhile three `upcoming` columns are fetched, if there are any.
+  HWY_INLINE void sum(std::int64_t depth, const T* upcoming) {
+    const Tag<T> tag;
+    const std::int64_t rest = depth & (kLanes - 1);
+    const std::int64_t whole = depth - rest;
+    const auto load_whole = [&](const T* from) HWY_ATTR { return hn::LoadU(tag, from); };
+    const auto load_rest = [&](const T* from) HWY_ATTR {
+      if constexpr (kHasMasks) return FirstLanes<T>(rest).load(from);
+      return hn::IfThenZeroElse(hn::FirstN(tag, kLanes - rest),
+                                hn::LoadU(tag, from + rest - kLanes));
+    };
 #pragma GCC unroll 32
     for (V& sum : sums) sum = hn::Zero(tag);
-    const auto add = [&](std::int64_t k, V* to, const auto& load) HWY_ATTR
-        __attribute__((always_inline)) {
-          V factors[kFew];
-#pragma GCC unroll 4
-          for (int i = 0; i < kFew; ++i) factors[i] = load(&part.a(i, 0) + k);
-#pragma GCC unroll 8
-          for (int j = 0; j < kCols; ++j) {
-            const V values = load(columns[j] + k);
-#pragma GCC unroll 4
-            for (int i = 0; i < kFew; ++i) {
-              to[j * kFew + i] = hn::MulAdd(factors[i], values, to[j * kFew + i]);
-            }
-          }
-        };
     std::int64_t k = 0;
     if constexpr (kWays > 1) {
       for (; k + kWays * kLanes <= whole; k += kWays * kLanes) {
 #pragma GCC unroll 4
-        for (int way = 0; way < kWays; ++way) add(k + way * kLanes, sums + way * kSums, load_whole);
+        for (int way = 0; way < kWays; ++way) add(k + way * kLanes, way, load_whole);
       }
 #pragma GCC unroll 8
       for (int i = kSums; i < kWays * kSums; ++i)
@@ -89,44 +54,94 @@ HWY_NOINLINE void multiply_rows(const Product<T>& part, const T* upcoming) {
     for (; k < whole; k += kLanes) {
       if (upcoming != nullptr) {
 #pragma GCC unroll 4
-        for (int j = 0; j < 3; ++j) __builtin_prefetch(upcoming + j * part.b.col_stride + k, 0, 2);
+        for (int j = 0; j < 3; ++j) __builtin_prefetch(upcoming + j * b.col_stride + k, 0, 2);
       }
-      add(k, sums, load_whole);
+      add(k, 0, load_whole);
     }
-    if (rest > 0) add(whole, sums, load_rest);
+    if (rest > 0) add(whole, 0, load_rest);
+  }
 
-    store_totals<kFew, kCols>(part, left, sums);
+  template <class Load>
+  HWY_INLINE void add(std::int64_t k, int way, const Load& load) {
+    V factors[kFew];
+#pragma GCC unroll 4
+    for (int i = 0; i < kFew; ++i) factors[i] = in_register(load(&a(i, 0) + k));
+#pragma GCC unroll 8
+    for (int j = 0; j < kCols; ++j) {
+      const V values = kFew > 1 ? in_register(load(&b(0, j) + k)) : load(&b(0, j) + k);
+#pragma GCC unroll 4
+      for (int i = 0; i < kFew; ++i) {
+        V& sum = sums[way * kSums + j * kFew + i];
+        sum = hn::MulAdd(factors[i], values, sum);
+      }
+    }
+  }
+
+  /// `part` is a copy, which the stores cannot be taken to change.
+  HWY_INLINE void finish(const Product<T> part, std::int64_t left, std::int64_t matrix) {
+    sum_lanes<kSums, kLanes>(sums);
+    HWY_ALIGN T totals[round_up(kSums, kLanes)];
+#pragma GCC unroll 32
+    for (int i = 0; i < kSums; i += kLanes) hn::Store(sums[i / kLanes], Tag<T>{}, totals + i);
+#pragma GCC unroll 32
+    for (int i = 0; i < kSums; ++i) part.store(i % kFew, left + i / kFew, totals[i], matrix);
+  }
+
+  Matrices<const T> a;
+  Matrices<const T> b;
+  V sums[kWays * kSums];
+};
+
+template <int kFew, int kCols, class T>
+HWY_NOINLINE void multiply_groups(const Product<T>& part, std::int64_t first, std::int64_t last,
+                                  const T* upcoming) {
+  for (std::int64_t matrix = 0; matrix < part.count; ++matrix) {
+    for (std::int64_t left = first; left < last; left += kCols) {
+      Dots<kFew, kCols, T> dots{part.a.from(0, 0, matrix), part.b.from(0, left, matrix), {}};
+      dots.sum(part.k, upcoming);
+      dots.finish(part, left, matrix);
+    }
   }
 }
 
 template <class T>
 HWY_INLINE void multiply_few(const Product<T>& part, const T* upcoming) {
-  with_constant<kMostFew>(part.m, [&]<int kFew>() {
-    if (part.n > kFewDotColumns) return multiply_rows<kFew, kMany>(part, upcoming);
-    with_constant<kFewDotColumns>(part.n,
-                                  [&]<int kCols>() { multiply_rows<kFew, kCols>(part, upcoming); });
+  with_constant<kDotRows>(part.m, [&]<int kFew>() {
+    for (std::int64_t left = 0, right = 0; left < part.n; left = right) {
+      right = left + next_even_groups(part.n - left, kMany);
+      with_constant<kMany>(right - left, [&]<int kCols>() {
+        multiply_groups<kFew, kCols>(part, left, right, upcoming);
+      });
+    }
   });
 }
 
-/// Columns of `b` go by in runs short enough to stay in the L1 cache until all of `a` has met them.
+/// A few columns of `b` stay in the cache until all of `a` has met them.
+template <class T>
+void multiply_many(const Product<T>& product) {
+  const auto& [m, n, k, a, b, c, alpha, beta, count] = product;
+  const std::int64_t most_cols = kMany * (k * sizeof(T) < 512 ? 4 : 1);
+  // The processor foresees long columns, and fetching would only take the place of loads.
+  const bool fetches = k * sizeof(T) <= 4096 && n > 16 * kMany;
+  for (std::int64_t left = 0, cols = 0; left < n; left += cols) {
+    cols = std::min(most_cols, next_even_groups(n - left, most_cols));
+    for (std::int64_t top = 0, rows = 0, fetched = 0; top < m; top += rows, fetched += 3) {
+      rows = std::min<std::int64_t>(kDotRows, next_even_groups(m - top, kDotRows));
+      multiply_few(product.part(top, top + rows, left, left + cols),
+                   fetches && fetched < kMany ? b.from(0, left + cols + fetched).data : nullptr);
+    }
+  }
+}
+
 template <class T>
 void compute_dots(const Product<T>& product) {
-  if (product.m <= kMostFew) return multiply_few<T>(product, nullptr);
-  constexpr std::int64_t kRun = 2048 / sizeof(T);
-  const auto& [m, n, k, a, b, c, alpha, beta] = product;
-  const std::int64_t width = kMany * (k < kRun / 4 ? 4 : 1);
-  for (std::int64_t left = 0; left < n; left += width) {
-    for (std::int64_t done = 0; done < k; done += kRun) {
-      const std::int64_t later = done + 2 * kRun;
-      const auto next =
-          later < k ? b.from(later, left) : b.from(std::min(done, later - k), left + width);
-      for (std::int64_t top = 0; top < m; top += kMostFew) {
-        const std::int64_t fetched = 3 * top / kMostFew;
-        multiply_few<T>(
-            {m - top, std::min(width, n - left), std::min(kRun, k - done), a.from(top, done),
-             b.from(done, left), c.from(top, left), alpha, done == 0 ? beta : 1},
-            fetched < kMany ? next.from(0, fetched).data : nullptr);
-      }
+  if (product.m <= kDotRows && (product.count == 1 || product.n <= kMany))
+    return multiply_few<T>(product, nullptr);
+  for (std::int64_t i = 0; i < product.count; ++i) {
+    if (product.m <= kDotRows) {
+      multiply_few<T>(product.of_stack(i), nullptr);
+    } else {
+      multiply_many(product.of_stack(i));
     }
   }
 }

@@ -28,7 +28,7 @@ HWY_INLINE hn::Vec<Tag<T>> repeated(const T* from) {
 
 /// `order` brings each row's terms together.
 template <int kFold, int kCols, class T, class Index>
-HWY_NOINLINE void multiply_columns(const Product<T> part, const Index* order) {
+HWY_NOINLINE void multiply_columns(const Product<T>& part, const Index* order) {
   const Tag<T> tag;
   const auto indices = hn::SetTableIndices(tag, order);
   const FirstLanes<T> terms(kFold * part.m);
@@ -39,6 +39,7 @@ HWY_NOINLINE void multiply_columns(const Product<T> part, const Index* order) {
 #pragma GCC unroll 8
   for (auto& sum : sums) sum = hn::Zero(tag);
   const auto add = [&](std::int64_t k, int way) HWY_ATTR __attribute__((always_inline)) {
+    fetch_ahead(part.a.data + k * part.m);
     const auto factors = hn::TableLookupLanes(terms.load(part.a.data + k * part.m), indices);
 #pragma GCC unroll 8
     for (int j = 0; j < kCols; ++j) {
@@ -48,8 +49,6 @@ HWY_NOINLINE void multiply_columns(const Product<T> part, const Index* order) {
   };
   std::int64_t done = 0;
   for (; done + kWays * kFold <= whole; done += kWays * kFold) {
-    // The processor does not foresee loads under a mask.
-    __builtin_prefetch(part.a.data + done * part.m + 2048 / sizeof(T));
 #pragma GCC unroll 4
     for (int way = 0; way < kWays; ++way) add(done + way * kFold, way);
   }
@@ -72,24 +71,26 @@ HWY_NOINLINE void multiply_columns(const Product<T> part, const Index* order) {
 
 template <int kFold, class T>
 void multiply_all(const Product<T>& product) {
-  const auto& [m, n, k, a, b, c, alpha, beta] = product;
+  const auto& [m, n, k, a, b, c, alpha, beta, count] = product;
   std::array<hwy::MakeSigned<T>, hn::MaxLanes(Tag<T>{})> order{};
   for (std::int64_t lane = 0; lane < kFold * m; ++lane) {
     order.at(lane) = static_cast<int>(lane % kFold * m + lane / kFold);
   }
   constexpr std::int64_t kRun = kFold * kBlockDepth;
-  for (std::int64_t left = 0; left < n; left += kFoldedColumns) {
-    for (std::int64_t done = 0; done == 0 || done < k; done += kRun) {
-      const Product<T> part{m,
-                            n - left,
-                            std::min(kRun, k - done),
-                            a.from(0, done),
-                            b.from(done, left),
-                            c.from(0, left),
-                            alpha,
-                            done == 0 ? beta : 1};
-      with_constant<kFoldedColumns>(
-          part.n, [&]<int kCols>() { multiply_columns<kFold, kCols>(part, order.data()); });
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (std::int64_t left = 0; left < n; left += kFoldedColumns) {
+      for (std::int64_t done = 0; done == 0 || done < k; done += kRun) {
+        const Product<T> part{m,
+                              n - left,
+                              std::min(kRun, k - done),
+                              a.from(0, done, i),
+                              b.from(done, left, i),
+                              c.from(0, left, i),
+                              alpha,
+                              done == 0 ? beta : 1};
+        with_constant<kFoldedColumns>(
+            part.n, [&]<int kCols>() { multiply_columns<kFold, kCols>(part, order.data()); });
+      }
     }
   }
 }

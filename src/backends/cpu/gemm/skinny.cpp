@@ -2,9 +2,10 @@
 
 #include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/gemm/folded.hpp"
+#include "backends/cpu/gemm/interleaved.hpp"
 #include "backends/cpu/gemm/product.hpp"
 #include "backends/cpu/gemm/row_sum.hpp"
-#include "backends/cpu/gemm/short_columns.hpp"
+#include "backends/cpu/gemm/shallow.hpp"
 #include "runtime/parallel.hpp"
 
 namespace ferry::cpu {
@@ -13,15 +14,13 @@ namespace {
 /// In place of `kRangeDepth`, since each lane of a dot product has a sum of its own.
 constexpr std::int64_t kDotDepth = 8192;
 
+/// A tall product goes by in bands, whose part of `c` stays in the L1 cache.
+constexpr std::int64_t kBandRows = 96;
+
 bool runs_along_depth(Kernel kernel) { return kernel == Kernel::dots || kernel == Kernel::folded; }
 
 std::int64_t columns_at_once(Kernel kernel) {
   return kernel == Kernel::dots ? kDotColumns : kFoldedColumns;
-}
-
-template <class T>
-std::int64_t work_of_column(const Product<T>& product) {
-  return (product.m + 4) * (product.k + 32) * std::int64_t{sizeof(T) / 4};
 }
 
 /// Only tiles can start threads of their own.
@@ -31,7 +30,8 @@ void run_kernel(Kernel kernel, const Product<T>& part, bool in_parallel = false)
     case Kernel::tiles: return multiply_blocked(part, in_parallel);
     case Kernel::dots: return multiply_by_dots(part);
     case Kernel::folded: return multiply_folded(part);
-    case Kernel::short_columns: return multiply_short_columns(part);
+    case Kernel::shallow: return multiply_shallow(part);
+    case Kernel::interleaved: return multiply_interleaved(part);
     case Kernel::row_sums: return sum_rows(part);
   }
 }
@@ -39,7 +39,8 @@ void run_kernel(Kernel kernel, const Product<T>& part, bool in_parallel = false)
 /// Stores the sums of these columns, which may have any strides in `c`.
 template <class T>
 void store_sums(const Product<T> part, Matrices<const T> sums) {
-  if (part.c.row_stride == 1 && part.m >= kLeastTransposed && part.alpha == 1 && part.beta == 0) {
+  if (part.c.row_stride == 1 && repays_transposing(part.n, part.m, part.c.col_stride) &&
+      part.alpha == 1 && part.beta == 0) {
     return copy_block(sums.transposed(), part.c.transposed(), part.n, part.m);
   }
   for (std::int64_t row = 0; row < part.m; ++row) {
@@ -47,9 +48,9 @@ void store_sums(const Product<T> part, Matrices<const T> sums) {
   }
 }
 
-/// The sums pass through a buffer, so `c` has any strides.
+/// For a single product. The sums pass through a buffer, so `c` has any strides.
 template <class T>
-void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
+void multiply_in_ranges(const Product<T>& product, Kernel kernel, double steps) {
   const bool along_depth = runs_along_depth(kernel);
   const std::int64_t m = product.m;
   const std::int64_t n = product.n;
@@ -58,8 +59,7 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
   const auto depth_parts = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(
       std::min<std::int64_t>(divide_up(k, along_depth ? kDotDepth : kRangeDepth), 64)));
   const std::int64_t part_depth = divide_up(k, depth_parts);
-  const std::int64_t work = (n + 1) * work_of_column(product);
-  // No sum depends on where the columns are cut, so those cuts may follow the threads.
+  // The cuts between columns follow the threads.
   const std::int64_t fewest_strips = divide_up(n, (m > 16 ? 8192 : 32768) / sizeof(T));
   const bool is_shared = fewest_strips > 1 || kernel == Kernel::row_sums;
   const std::int64_t strips =
@@ -71,13 +71,12 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
   const std::int64_t tasks = depth_parts * col_parts;
   const bool tasks_are_few = tasks == 1 || tasks < threads();
   const auto for_each_task = [&](const auto& use) {
-    parallel_pieces(
-        tasks, grain_for(kTaskWork, work / tasks), [&](std::int64_t first, std::int64_t last) {
-          for (std::int64_t task = first; task < last; ++task) {
-            const std::int64_t left = task % col_parts * part_cols;
-            use(product.part(0, m, left, std::min(n, left + part_cols)), left, task / col_parts);
-          }
-        });
+    parallel_pieces(tasks, even_grain(tasks, steps), [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t task = first; task < last; ++task) {
+        const std::int64_t left = task % col_parts * part_cols;
+        use(product.part(0, m, left, std::min(n, left + part_cols)), left, task / col_parts);
+      }
+    });
   };
   const auto sum_range = [&](const Product<T>& strip, std::int64_t range, Matrices<T> sums) {
     const std::int64_t done = range * part_depth;
@@ -118,30 +117,46 @@ void multiply_in_ranges(const Product<T>& product, Kernel kernel) {
 }  // namespace
 
 template <class T>
-void multiply_skinny(Product<T> product, Kernel kernel) {
-  if (kernel == Kernel::tiles) return multiply_in_ranges(product, kernel);
-  const auto run_columns = [&](std::int64_t first, std::int64_t last) {
-    run_kernel(kernel, product.part(0, product.m, first, last));
-  };
-  if (kernel == Kernel::short_columns) {
-    const std::int64_t work = (product.m + 2) * (product.k + 1) * std::int64_t{sizeof(T) / 2};
-    return parallel_pieces(product.n, 64 * grain_for(kTaskWork / 64, work), run_columns);
-  }
+void multiply_skinny(Product<T> product, Way way) {
+  const Kernel kernel = way.kernel;
   // Dots and row sums need adjacent columns, and gain from padded rows when they reread many often.
   Temporary<T> storage;
-  if (kernel != Kernel::folded &&
+  if ((kernel == Kernel::dots || kernel == Kernel::row_sums) &&
       (product.a.col_stride != 1 || (product.m > 4 && product.n > 4 * product.m))) {
-    product.a = padded_rows(product.a, product.m, product.k, storage);
+    product = with_padded_a(product, storage);
   }
-  if (!runs_along_depth(kernel) || product.k > kDotDepth)
-    return multiply_in_ranges(product, kernel);
-  const std::int64_t columns = columns_at_once(kernel);
-  if (product.n <= columns) return run_kernel(kernel, product);
-  parallel_pieces(product.n, columns * grain_for(2 * kTaskWork / columns, work_of_column(product)),
-                  run_columns);
+  const bool is_buffered = kernel == Kernel::tiles || kernel == Kernel::row_sums ||
+                           (kernel == Kernel::shallow && product.c.col_stride != 1) ||
+                           product.k > kDotDepth;
+  const auto multiply = [&](const Product<T>& part) {
+    if (!is_buffered) return run_kernel(kernel, part);
+    for (std::int64_t i = 0; i < part.count; ++i)
+      multiply_in_ranges(part.of_stack(i), kernel,
+                         product.count == 1 && part.m == product.m ? way.steps : 0);
+  };
+  const auto grain = [&](std::int64_t length, std::int64_t unit) {
+    return product.count > 1 ? length : round_up(even_grain(length, way.steps), unit);
+  };
+
+  if (product.m > std::max(kBandRows, product.n) && product.k <= kRangeDepth) {
+    const bool is_one_pass = !is_buffered && product.n <= block_kernel<T>().lanes;
+    const std::int64_t band = is_one_pass ? product.m : kBandRows;
+    return parallel_pieces(
+        product.m, grain(product.m, 16), [&](std::int64_t first, std::int64_t last) {
+          for (std::int64_t top = first; top < last; top += band) {
+            multiply(product.part(top, std::min(last, top + band), 0, product.n));
+          }
+        });
+  }
+  if (is_buffered) return multiply(product);
+  parallel_pieces(product.n,
+                  grain(product.n, runs_along_depth(kernel) ? columns_at_once(kernel) : 16),
+                  [&](std::int64_t first, std::int64_t last) {
+                    multiply(product.part(0, product.m, first, last));
+                  });
 }
 
-template void multiply_skinny(Product<float>, Kernel);
-template void multiply_skinny(Product<double>, Kernel);
+template void multiply_skinny(Product<float>, Way);
+template void multiply_skinny(Product<double>, Way);
 
 }  // namespace ferry::cpu

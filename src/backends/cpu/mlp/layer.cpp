@@ -1,5 +1,6 @@
 #include "backends/cpu/mlp/layer.hpp"
 
+#include "backends/cpu/gemm/choice.hpp"
 #include "backends/cpu/gemm/dots.hpp"
 #include "backends/cpu/mlp/activate.hpp"
 #include "runtime/parallel.hpp"
@@ -91,7 +92,7 @@ class DotLayer : public PackedLayer<T> {
   static double row_work_of(const backend::DenseLayer& layer) {
     // Adding the bias is a pass of its own, and so is counted.
     const double steps = steps_of_dots<T>(layer.outputs(), kDotColumns, layer.inputs());
-    return 16 * (steps / kDotColumns + 4 * layer.outputs() + 6);
+    return 16 * (steps / kDotColumns + 4 * layer.outputs() + 6) / kStepsOfNarrowTerm;
   }
 
   Array weights_;
