@@ -68,14 +68,21 @@ struct Tile {
   using V = hn::Vec<Tag<T>>;
   static constexpr int kCount = kRows * kVectors;
   /// With few sums, each step would wait for the one before. So several sets of them take turns.
-  static constexpr int kWays = !kHasMasks || std::integral<T> || kCount > 6 ? 1
-                               : kCount > 2                                 ? 2
-                                                                            : 4;
+  static constexpr int kWays = std::integral<T> || kCount > 6 ? 1 : kCount > 2 ? 2 : 4;
 
   /// Meanwhile `kMostRows` rows of `upcoming` are fetched in turn.
   template <class Stored>
   HWY_INLINE void sum(Matrices<const T> a, Matrices<const Stored> b, std::int64_t depth,
                       Matrices<const T> upcoming) {
+    if constexpr (std::same_as<T, Stored>) {
+      if (kHasMasks || !last.is_whole()) return sum_terms<true>(a, b, depth, upcoming);
+    }
+    sum_terms<false>(a, b, depth, upcoming);
+  }
+
+  template <bool kIsRagged, class Stored>
+  HWY_INLINE void sum_terms(Matrices<const T> a, Matrices<const Stored> b, std::int64_t depth,
+                            Matrices<const T> upcoming) {
 #pragma GCC unroll 32
     for (V& sum : sums) sum = hn::Zero(Tag<T>{});
     std::int64_t k = 0;
@@ -86,7 +93,7 @@ struct Tile {
           for (int way = 0; way < kWays; ++way) {
             // The processor does not foresee loads under a mask.
             if (kVectors == 1) __builtin_prefetch(&b(64, 0));
-            add_term(a, b, sums + way * kCount);
+            add_term<kIsRagged>(a, b, sums + way * kCount);
           }
         }
 #pragma GCC unroll 16
@@ -98,17 +105,17 @@ struct Tile {
     for (; k < depth; ++k) {
       __builtin_prefetch(&upcoming(k & (kMostRows - 1), 0), 0, 2);
       upcoming.data += a.col_stride;
-      add_term(a, b, sums);
+      add_term<kIsRagged>(a, b, sums);
     }
   }
 
   /// Moves `a` and `b` on to the next.
-  template <class Stored>
+  template <bool kIsRagged, class Stored>
   HWY_INLINE void add_term(Matrices<const T>& a, Matrices<const Stored>& b, V* to) const {
     V columns[kVectors];
 #pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
-      if constexpr (kHasMasks && std::same_as<T, Stored>) {
+      if constexpr (kIsRagged) {
         columns[v] = load(b.data, v);
       } else {
         columns[v] = load_widened<T>(b.data + v * kLanes<T>);
@@ -276,7 +283,7 @@ void multiply_block(const Block<T, Stored>& block) {
     const bool has_fewer_passes =
         block.rows <= 16 &&
         divide_up(block.rows, kMostRows) < divide_up(block.rows, tile_rows(kTileVectors));
-    if (block.b.batch_stride == kWidth && kHasMasks && has_fewer_passes) {
+    if (block.b.batch_stride == kWidth && kTileVectors > 2 && has_fewer_passes) {
       constexpr int kNarrower = kWidth - kLanes<T>;
       Block<T> recut = block;
       recut.b.batch_stride = kNarrower;
@@ -288,8 +295,7 @@ void multiply_block(const Block<T, Stored>& block) {
 
 template <class T, class Stored>
 constexpr BlockKernel<T, Stored> describe(BlockKernel<T, Stored> /*kind*/) {
-  return {kLanes<T>, kTileVectors * kLanes<T>, kHasMasks && std::same_as<T, Stored>,
-          multiply_block<T, Stored>};
+  return {kLanes<T>, kTileVectors * kLanes<T>, multiply_block<T, Stored>};
 }
 
 const BlockKernels* block_kernels() {

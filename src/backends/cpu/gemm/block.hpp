@@ -40,8 +40,8 @@ struct Block {
   std::int64_t cols = 0;
   std::int64_t depth = 0;
   Matrices<const T> a;
-  /// Panels of `panel_width` columns, `batch_stride` apart. They must be readable in whole
-  /// vectors, unless the kernel `masks`.
+  /// Panels of `panel_width` columns, `batch_stride` apart. Those of a narrower type must be
+  /// readable in whole vectors.
   Matrices<const Stored> b;
   Matrices<T> c;
   T alpha = 1;
@@ -56,8 +56,6 @@ template <class T, class Stored = T>
 struct BlockKernel {
   std::int64_t lanes;
   std::int64_t panel_width;
-  /// Whether it reads nothing past the last column of `b`.
-  bool masks;
   void (*multiply)(const Block<T, Stored>&);
 
   /// Columns of `b` whose panels stay in the L2 cache while all rows of `a` pass.
@@ -67,11 +65,6 @@ struct BlockKernel {
   /// as the others, and finishing a sum as much as some terms.
   [[nodiscard]] std::int64_t row_work(std::int64_t depth, std::int64_t cols) const {
     return 16 * divide_up(cols, lanes) * (depth + 6);
-  }
-
-  /// Of so many adjacent columns, those that must be packed since their last vector is ragged.
-  [[nodiscard]] std::int64_t ragged_cols(std::int64_t cols) const {
-    return masks || cols % lanes == 0 ? 0 : cols % panel_width;
   }
 
   /// Elements that `pack` writes.
@@ -120,7 +113,7 @@ void copy_block(Matrices<const From> from, Matrices<To> to, std::int64_t rows, s
   }
 }
 
-/// Copies `b` into the kernel's panels, with zeros after its last column unless the kernel masks.
+/// Copies `b` into the kernel's panels, with zeros after its last column if it reads those.
 template <class From, class T, class Stored>
 void pack(const BlockKernel<T, Stored>& kernel, Matrices<const From> b, std::int64_t depth,
           std::int64_t cols, Stored* packed) {
@@ -139,7 +132,7 @@ void pack(const BlockKernel<T, Stored>& kernel, Matrices<const From> b, std::int
           __builtin_prefetch(&b(top + row + 2 * rows_at_once, left + col), 0, 2);
         }
       }
-      if (used < width && !kernel.masks) std::fill_n(panel.data, rows * width, 0);
+      if (used < width && !std::same_as<T, Stored>) std::fill_n(panel.data, rows * width, 0);
       copy_block(b.from(top, left), panel, rows, used);
     }
   }

@@ -34,7 +34,7 @@ Parts count_parts(std::int64_t rows, std::int64_t cols, std::int64_t blocks, std
 /// `b` spans, the more rows it takes to repay packing.
 template <class T>
 bool reads_in_place(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t depth) {
-  if (part.b.col_stride != 1 || kernel.ragged_cols(part.n) > 0) return false;
+  if (part.b.col_stride != 1) return false;
   const std::int64_t span = depth * std::abs(part.b.row_stride) * std::int64_t{sizeof(T)};
   if (part.m <= kFewRows || span <= 32 << 10) return true;
   // Wide panels use most of each cache line that they fetch, however far apart the rows lie.
@@ -46,11 +46,6 @@ bool reads_in_place(const BlockKernel<T>& kernel, const Product<T>& part, std::i
 /// A block of columns, on this thread.
 template <class T>
 void multiply_part(const BlockKernel<T>& kernel, const Product<T>& part, std::int64_t step_depth) {
-  if (const std::int64_t whole = part.n - kernel.ragged_cols(part.n);
-      whole > 0 && whole < part.n && part.m <= kFewRows) {
-    multiply_part(kernel, part.part(0, part.m, 0, whole), step_depth);
-    return multiply_part(kernel, part.part(0, part.m, whole, part.n), step_depth);
-  }
   for (std::int64_t done = 0; done == 0 || done < part.k; done += step_depth) {
     // Polled before the scratch is taken, since a signal handler may call ferry too.
     if (done > 0) backend::poll_interrupt();

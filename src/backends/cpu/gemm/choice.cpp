@@ -43,12 +43,15 @@ template <class T>
 double steps_of_tiles(const Product<T>& product, const BlockKernel<T>& kernel) {
   const auto& [m, n, k, a, b, c, alpha, beta, count] = product;
   const double vectors = m * vectors_in(n, kernel.lanes);
-  const double term = m == 1 ? 2.9 : n <= kernel.lanes ? kStepsOfNarrowTerm : 1.05;
+  // A tile fetches `a` as it goes, so it waits for memory less than the other kernels do.
+  const double narrow_term = leaves_cache<T>(m, k) ? 1.25 : kStepsOfNarrowTerm;
+  const double term = m == 1 ? 2.9 : n <= kernel.lanes ? narrow_term : 1.05;
   // With few sums under way, each step waits for the one before.
   const double summing = std::max(vectors * term, m == 1 ? 4.5 : 5.5) * k;
-  const double packing = b.col_stride != 1 ? steps_of_copy(b.row_stride == 1, k, n, 0, kernel.lanes)
-                         : m > 16 && leaves_cache<T>(k, n) ? 6 * k * vectors_in(n, kernel.lanes)
-                                                           : kMove * k * kernel.ragged_cols(n);
+  const double transposing =
+      b.col_stride == 1 ? 0 : steps_of_copy(b.row_stride == 1, k, n, 0, kernel.lanes);
+  const bool waits_for_b = leaves_cache<T>(k, n) && (b.col_stride != 1 || m > 16);
+  const double packing = transposing + (waits_for_b ? 8 * k * vectors_in(n, kernel.lanes) : 0);
   return summing + 4 * vectors + packing + 280;
 }
 
@@ -57,16 +60,15 @@ double steps_when_dotted(const Product<T>& product, std::int64_t lanes) {
   const auto& [m, n, k, a, b, c, alpha, beta, count] = product;
   const double copying = a.col_stride == 1 ? 0 : steps_of_copy(a.row_stride == 1, m, k, 0, lanes);
   // Dots foresee little of `b`, and threads wait long for a large copy.
-  return steps_of_dots<T>(m, n, k) * (leaves_cache<T>(n, k) ? 1.2 : 1) +
+  return steps_of_dots<T>(m, n, k) * (leaves_cache<T>(n, k) ? 1.1 : 1) +
          copying * (leaves_cache<T>(8 * m, k) ? 4 : 1);
 }
 
 template <class T>
-double steps_when_folded(const Product<T>& product, const BlockKernel<T>& kernel) {
-  if (!can_fold(product, kernel)) return kNever;
+double steps_when_folded(const Product<T>& product, std::int64_t lanes) {
+  if (!can_fold(product, lanes)) return kNever;
   const auto& [m, n, k, a, b, c, alpha, beta, count] = product;
-  return (1.8 * n + 2.2 * divide_up(n, kFoldedColumns)) *
-             vectors_in(k, fold_of<T>(m, kernel.lanes)) +
+  return (1.8 * n + 2.2 * divide_up(n, kFoldedColumns)) * vectors_in(k, fold_of<T>(m, lanes)) +
          17.0 * m * n + 75;
 }
 
@@ -106,7 +108,7 @@ Way quickest_way(const Product<T>& product, const BlockKernel<T>& kernel) {
                           : kNever;
   return std::ranges::min({Way{Kernel::tiles, steps_of_tiles(product, kernel) + storing},
                            {Kernel::dots, dots},
-                           {Kernel::folded, steps_when_folded(product, kernel)},
+                           {Kernel::folded, steps_when_folded(product, lanes)},
                            {Kernel::shallow, steps_when_shallow(product, lanes) + storing},
                            {Kernel::interleaved, steps_when_interleaved(product, lanes)}},
                           {}, &Way::steps);
@@ -129,7 +131,7 @@ Choice quickest_choice(const Product<T>& product) {
 template <class T>
 double steps_of_dots(std::int64_t m, std::int64_t n, std::int64_t k) {
   const BlockKernel<T>& kernel = block_kernel<T>();
-  if (k < (kernel.masks ? 1 : kernel.lanes)) return kNever;
+  if (k == 0) return kNever;
   const double down = divide_up(m, kDotRows);
   const double across = divide_up(n, kDotColumns);
   const double loads = m * across + n * down;

@@ -34,11 +34,7 @@ struct Dots {
     const std::int64_t rest = depth & (kLanes - 1);
     const std::int64_t whole = depth - rest;
     const auto load_whole = [&](const T* from) HWY_ATTR { return hn::LoadU(tag, from); };
-    const auto load_rest = [&](const T* from) HWY_ATTR {
-      if constexpr (kHasMasks) return FirstLanes<T>(rest).load(from);
-      return hn::IfThenZeroElse(hn::FirstN(tag, kLanes - rest),
-                                hn::LoadU(tag, from + rest - kLanes));
-    };
+    const auto load_rest = [&](const T* from) HWY_ATTR { return FirstLanes<T>(rest).load(from); };
 #pragma GCC unroll 32
     for (V& sum : sums) sum = hn::Zero(tag);
     std::int64_t k = 0;
@@ -61,18 +57,23 @@ struct Dots {
     if (rest > 0) add(whole, 0, load_rest);
   }
 
+  /// The fewer lines are held in registers while the others pass.
   template <class Load>
   HWY_INLINE void add(std::int64_t k, int way, const Load& load) {
-    V factors[kFew];
+    constexpr bool kHoldsRows = kFew <= kCols;
+    constexpr int kHeld = std::min(kFew, kCols);
+    V held[kHeld];
 #pragma GCC unroll 4
-    for (int i = 0; i < kFew; ++i) factors[i] = in_register(load(&a(i, 0) + k));
+    for (int i = 0; i < kHeld; ++i)
+      held[i] = in_register(load((kHoldsRows ? &a(i, 0) : &b(0, i)) + k));
 #pragma GCC unroll 8
-    for (int j = 0; j < kCols; ++j) {
-      const V values = kFew > 1 ? in_register(load(&b(0, j) + k)) : load(&b(0, j) + k);
+    for (int j = 0; j < kSums / kHeld; ++j) {
+      V passing = load((kHoldsRows ? &b(0, j) : &a(j, 0)) + k);
+      if constexpr (kHeld > 1) passing = in_register(passing);
 #pragma GCC unroll 4
-      for (int i = 0; i < kFew; ++i) {
-        V& sum = sums[way * kSums + j * kFew + i];
-        sum = hn::MulAdd(factors[i], values, sum);
+      for (int i = 0; i < kHeld; ++i) {
+        V& sum = sums[way * kSums + (kHoldsRows ? j * kFew + i : i * kFew + j)];
+        sum = hn::MulAdd(held[i], passing, sum);
       }
     }
   }

@@ -49,19 +49,24 @@ class FirstLanes {
   /// The other lanes are zero.
   HWY_INLINE hn::Vec<Tag> load(const T* from) const {
     if constexpr (kHasMasks) return hn::MaskedLoad(mask_, Tag{}, from);
-    if (count_ == kLanes) return hn::LoadU(Tag{}, from);
-    HWY_ALIGN T lanes[kLanes] = {};
-    copy(from, lanes);
-    return hn::Load(Tag{}, lanes);
+#if HWY_TARGET == HWY_AVX2
+    // Its masks may let a fault through, which cannot happen within one page.
+    constexpr std::uintptr_t kPage = 4096;
+    if (HWY_LIKELY(reinterpret_cast<std::uintptr_t>(from) % kPage <=
+                   kPage - sizeof(hn::Vec<Tag>))) {
+      return hn::MaskedLoad(mask_, Tag{}, from);
+    }
+#endif
+    return is_whole() ? hn::LoadU(Tag{}, from) : load_by_halves(Tag{}, from);
   }
 
   HWY_INLINE void store(hn::Vec<Tag> value, T* to) const {
     if constexpr (kHasMasks) return hn::BlendedStore(value, mask_, Tag{}, to);
-    if (count_ == kLanes) return hn::StoreU(value, Tag{}, to);
-    HWY_ALIGN T lanes[kLanes];
-    hn::Store(value, Tag{}, lanes);
-    copy(lanes, to);
+    if (is_whole()) return hn::StoreU(value, Tag{}, to);
+    store_by_halves(Tag{}, value, to);
   }
+
+  [[nodiscard]] HWY_INLINE bool is_whole() const { return count_ == kLanes; }
 
   /// `to = alpha * sums + beta * to`, which is not read when `beta` is zero.
   HWY_INLINE void update(hn::Vec<Tag> sums, T alpha, T beta, T* to) const {
@@ -72,14 +77,34 @@ class FirstLanes {
  private:
   static constexpr std::int64_t kLanes = hn::MaxLanes(Tag{});
 
-  /// In pieces of constant size, since a call would cost the caller its registers.
-  HWY_INLINE void copy(const T* from, T* to) const {
-#pragma GCC unroll 4
-    for (std::int64_t piece = kLanes / 2; piece > 0; piece /= 2) {
-      if ((count_ & piece) == 0) continue;
-      const std::int64_t done = count_ & -(2 * piece);
-      __builtin_memcpy(to + done, from + done, piece * sizeof(T));
+  /// Each bit of the count stands for a piece of its size.
+  template <class Part>
+  HWY_INLINE hn::Vec<Part> load_by_halves(Part part, [[maybe_unused]] const T* from) const {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (constexpr int kHalf = hn::MaxLanes(Part{}) / 2; kHalf > 0) {
+      const hn::Half<Part> half;
+      const auto rest = load_by_halves(half, from + (count_ & kHalf));
+      return (count_ & kHalf) != 0 ? hn::Combine(part, rest, hn::LoadU(half, from))
+                                   : hn::ZeroExtendVector(part, rest);
     }
+#endif
+    return hn::Zero(part);
+  }
+
+  template <class Part>
+  HWY_INLINE void store_by_halves(Part /*part*/, [[maybe_unused]] hn::Vec<Part> value,
+                                  [[maybe_unused]] T* to) const {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (constexpr int kHalf = hn::MaxLanes(Part{}) / 2; kHalf > 0) {
+      const hn::Half<Part> half;
+      auto rest = hn::LowerHalf(half, value);
+      if ((count_ & kHalf) != 0) {
+        hn::StoreU(rest, half, to);
+        rest = hn::UpperHalf(half, value);
+      }
+      store_by_halves(half, rest, to + (count_ & kHalf));
+    }
+#endif
   }
 
   std::int64_t count_;

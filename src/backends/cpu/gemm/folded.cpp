@@ -95,10 +95,10 @@ void multiply_all(const Product<T>& product) {
   }
 }
 
-/// Only an instruction set with masks is asked.
+/// Shorter vectors hold no two terms of two rows.
 template <class T>
 void compute_folded(const Product<T>& product) {
-  if constexpr (kHasMasks) {
+  if constexpr (hn::MaxLanes(Tag<T>{}) >= 4) {
     if constexpr (sizeof(T) == 4) {
       if (fold_of<T>(product.m, hn::MaxLanes(Tag<T>{})) == 4) return multiply_all<4>(product);
     }

@@ -14,10 +14,9 @@ constexpr std::int64_t fold_of(std::int64_t m, std::int64_t lanes) {
 }
 
 template <class T>
-bool can_fold(const Product<T>& product, const BlockKernel<T>& kernel) {
-  return kernel.masks && product.m >= 2 && product.m <= kernel.lanes / 2 &&
-         product.a.row_stride == 1 && product.a.col_stride == product.m &&
-         product.b.row_stride == 1;
+bool can_fold(const Product<T>& product, std::int64_t lanes) {
+  return product.m >= 2 && product.m <= lanes / 2 && product.a.row_stride == 1 &&
+         product.a.col_stride == product.m && product.b.row_stride == 1;
 }
 
 /// For a few rows of `a` that lie densely by columns, which dot products would have to copy. A
