@@ -71,6 +71,23 @@ HWY_INLINE hn::Vec<Tag<T>> load_factors(const T* x, const std::uint32_t* words, 
   }
 }
 
+/// `added` in the lanes that hold an entry, and `kept` in the others.
+template <class V>
+HWY_INLINE V where_entries(const Step& step, int first_lane, V added, V kept) {
+  const hn::DFromV<V> tag;
+#if HWY_TARGET == HWY_AVX2
+  // A mask would take three steps to make, and one shift brings each lane's bit to its sign.
+  const hn::RebindToUnsigned<decltype(tag)> whole;
+  const auto shifts = hn::Sub(hn::Set(whole, 31 - first_lane), hn::Iota(whole, 0));
+  const auto bits = hn::Set(hn::Repartition<std::uint32_t, decltype(tag)>{}, step.lanes);
+  return hn::IfNegativeThenElse(hn::BitCast(tag, hn::BitCast(whole, bits) << shifts), added, kept);
+#else
+  const std::uint64_t bits = step.lanes >> first_lane;
+  return hn::IfThenElse(hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&bits)), added,
+                        kept);
+#endif
+}
+
 /// Stores past the caches, in parts of 16 bytes, since few arrays are aligned to more.
 template <class T>
 HWY_INLINE void stream(hn::Vec<Tag<T>> vector, T* to) {
@@ -126,10 +143,8 @@ HWY_NOINLINE void multiply_slice(const SliceTask<T>& task, const Slice& slice, c
     // Keeps the compiler from adding the step's column to every offset instead.
     asm("" : "+r"(x));
     if (prefetches) prefetch_past<kCell, Offset>(lines, step, words);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
-      const std::uint64_t bits = steps[step].lanes >> (v * kStride);
-      const auto is_entry = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&bits));
       hn::Vec<Tag<T>> factors[kWidth];
 #pragma GCC unroll 3
       for (int i = 0; i < kWidth; ++i) {
@@ -140,10 +155,10 @@ HWY_NOINLINE void multiply_slice(const SliceTask<T>& task, const Slice& slice, c
         const Term term = term_of(kCell, i);
         const auto value = load_values<T>(lines, step * parts_of(kCell) + term.part, v * kStride);
         auto& sum = sums[term.row * kVectors + v];
-        sum = hn::IfThenElse(is_entry,
-                             term.is_negated ? hn::NegMulAdd(value, factors[term.column], sum)
-                                             : hn::MulAdd(value, factors[term.column], sum),
-                             sum);
+        sum = where_entries(steps[step], v * kStride,
+                            term.is_negated ? hn::NegMulAdd(value, factors[term.column], sum)
+                                            : hn::MulAdd(value, factors[term.column], sum),
+                            sum);
       }
     }
     if constexpr (!std::is_void_v<Offset>) {
@@ -159,7 +174,7 @@ HWY_NOINLINE void multiply_slice(const SliceTask<T>& task, const Slice& slice, c
     const T beta = vectors.beta;
     const bool bypasses_caches =
         task.bypasses_caches && reinterpret_cast<std::uintptr_t>(y) % 16 == 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v, y += kStride) {
       const auto old = beta == 0 ? hn::Zero(tag) : hn::Mul(hn::Set(tag, beta), hn::LoadU(tag, y));
       const auto result = hn::MulAdd(alpha, sums[v], old);
