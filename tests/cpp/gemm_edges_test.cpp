@@ -113,6 +113,15 @@ TEST_P(GemmEdges, HoldForEveryShortSum) {
   }
 }
 
+TEST_P(GemmEdges, GiveNoNegativeZeroAsASum) {
+  if (queue().device().name() != "cpu") GTEST_SKIP();
+  for (const Dims& sizes : {Dims{3, 3, 1}, {500, 5, 2}, {1, 500, 4}, {500, 1, 16}}) {
+    const Array c =
+        gemm(queue(), filled({sizes[0], sizes[2]}, 0.0F), filled({sizes[2], sizes[1]}, -1.0F));
+    EXPECT_TRUE(same_bits(c, filled(c.shape, 0.0F))) << to_string(sizes);
+  }
+}
+
 TEST_P(GemmEdges, HoldInDrawnStacks) {
   if (queue().device().name() != "cpu") GTEST_SKIP();
   Random random(7);

@@ -15,6 +15,8 @@ namespace ferry::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+static_assert(HWY_TARGET >= HWY_AVX3, "this target would miss the tiles and masks of AVX-512");
+
 /// Whether part of a vector moves as fast as a whole one.
 inline constexpr bool kHasMasks = HWY_TARGET == HWY_AVX3;
 

@@ -111,8 +111,9 @@ class ByColumns {
         for (int piece = kPieces - 1; piece >= 0; --piece) {
           const auto values = in_slots(hn::LoadU(tag, next + piece * kSlots));
           const auto weights = hn::Load(tag, factors[piece]);
-          sums[i] = piece == kPieces - 1 ? hn::Mul(hn::IfThenElseZero(is_term, values), weights)
-                                         : hn::MulAdd(values, weights, sums[i]);
+          sums[i] = piece == kPieces - 1
+                        ? hn::MulAdd(hn::IfThenElseZero(is_term, values), weights, hn::Zero(tag))
+                        : hn::MulAdd(values, weights, sums[i]);
         }
       }
       sum_lanes<kSlots, kSlots>(sums);
@@ -145,7 +146,7 @@ HWY_INLINE void multiply_rows(const Product<T>& product, const T* a, const Vecto
 #pragma GCC unroll 4
     for (int row = 0; row < kRows; ++row) {
       const auto factor = hn::Set(tag, a[row * product.a.row_stride]);
-      sums[row] = term == 0 ? hn::Mul(factor, b[0]) : hn::MulAdd(factor, b[term], sums[row]);
+      sums[row] = hn::MulAdd(factor, b[term], term == 0 ? hn::Zero(tag) : sums[row]);
     }
   }
 #pragma GCC unroll 4

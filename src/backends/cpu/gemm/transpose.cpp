@@ -51,6 +51,7 @@ HWY_INLINE void transpose_half(Matrices<const T> from, Matrices<T> to) {
   hn::Vec<decltype(tag)> lines[kHalf];
 #pragma GCC unroll 8
   for (int i = 0; i < kHalf; ++i, from.data += 2 * from.col_stride) {
+    // Keeps the compiler from holding every line's offset, for which it has no registers.
     asm("" : "+r"(from.data));
     lines[i] = hn::Combine(tag, hn::LoadU(half, &from(0, 1)), hn::LoadU(half, from.data));
   }
