@@ -33,7 +33,7 @@ HWY_INLINE V in_register(V vector) {
 /// The processor does not foresee moves under a mask, so a run of those asks for what follows.
 template <class T>
 HWY_INLINE void fetch_ahead(const T* moved) {
-  __builtin_prefetch(moved + 2048 / sizeof(T));
+  __builtin_prefetch(reinterpret_cast<const char*>(moved) + 2048);
 }
 
 /// Moves the ragged end of a row, from one lane to all, and touches no memory past it.

@@ -48,7 +48,8 @@ void store_sums(const Product<T> part, Matrices<const T> sums) {
   }
 }
 
-/// For a single product. The sums pass through a buffer, so `c` has any strides.
+/// For a single product. The sums pass through a buffer, so `c` has any strides. Threads share
+/// it if `steps` are enough.
 template <class T>
 void multiply_in_ranges(const Product<T>& product, Kernel kernel, double steps) {
   const bool along_depth = runs_along_depth(kernel);
@@ -130,9 +131,11 @@ void multiply_skinny(Product<T> product, Way way) {
                            product.k > kDotDepth;
   const auto multiply = [&](const Product<T>& part) {
     if (!is_buffered) return run_kernel(kernel, part);
-    for (std::int64_t i = 0; i < part.count; ++i)
-      multiply_in_ranges(part.of_stack(i), kernel,
-                         product.count == 1 && part.m == product.m ? way.steps : 0);
+    // A band, or one of several products, is already a thread's share.
+    const double steps = part.count == 1 && part.m == product.m ? way.steps : 0;
+    for (std::int64_t i = 0; i < part.count; ++i) {
+      multiply_in_ranges(part.of_stack(i), kernel, steps);
+    }
   };
   const auto grain = [&](std::int64_t length, std::int64_t unit) {
     return product.count > 1 ? length : round_up(even_grain(length, way.steps), unit);
