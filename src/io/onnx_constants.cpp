@@ -82,7 +82,7 @@ Array read_tensor(const onnx::TensorProto& tensor, const Buffer& owner, const fs
     return Array(owner, View(const_cast<void*>(static_cast<const void*>(values.data())), DType::u8,
                              {bytes}, {1}));
   };
-  const auto narrowed = [&](const auto& values) { return convert(bytes_of(values), DType::u8); };
+  const auto copy_of = [&](const auto& values) { return convert(bytes_of(values), DType::u8); };
   const Array bytes = [&] {
     if (tensor.has_raw_data()) return bytes_of(tensor.raw_data());
     if (spec.dtype == DType::f32) return bytes_of(tensor.float_data());
@@ -91,11 +91,11 @@ Array read_tensor(const onnx::TensorProto& tensor, const Buffer& owner, const fs
     const auto& words = tensor.int32_data();
     // Each truth value, and the bits of each 16-bit float, take a word of their own.
     if (spec.dtype == DType::boolean) {
-      return narrowed(std::vector<std::uint8_t>(words.begin(), words.end()));
+      return copy_of(std::vector<std::uint8_t>(words.begin(), words.end()));
     }
     return spec.dtype == DType::i32
                ? bytes_of(words)
-               : narrowed(std::vector<std::uint16_t>(words.begin(), words.end()));
+               : copy_of(std::vector<std::uint16_t>(words.begin(), words.end()));
   }();
   return array_in(bytes, 0, bytes.size(), spec);
 }

@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmath>
-
 #include "runtime/arithmetic.hpp"
 #include "support.hpp"
 #include "workloads/random.hpp"
@@ -22,7 +20,7 @@ Array fenced(const Queue& queue, DType dtype, const Dims& shape, bool by_columns
   const Array values = generate::random({dtype, whole}, seed);
   with_float_type(dtype, [&]<class T>() {
     for (std::int64_t first = 0; first < values.size(); first += whole[2])
-      std::fill_n(values.as<T>() + first, gap, NAN);
+      std::fill_n(values.as<T>() + first, gap, kNan);
   });
   const std::int64_t page = getpagesize();
   const std::int64_t bytes = (values.bytes() / page + 2) * page;

@@ -31,8 +31,6 @@ constexpr int kMostRows = 8;
 constexpr int tile_rows(std::int64_t vectors) { return vectors == kTileVectors ? 6 : kMostRows; }
 
 template <class T>
-using Tag = hn::ScalableTag<T>;
-template <class T>
 constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>{});
 
 template <class T, class Stored>

@@ -7,17 +7,14 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "backends/cpu/gemm/across_lanes-inl.hpp"
 #include "backends/cpu/gemm/first_lanes-inl.hpp"
-#include "backends/cpu/gemm/sum_lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMany = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? kDotColumns : kDotColumns / 2;
-
-template <class T>
-using Tag = hn::ScalableTag<T>;
 
 /// The sums of `kFew` rows of `a` times `kCols` columns of `b`, lane by lane.
 template <int kFew, int kCols, class T>

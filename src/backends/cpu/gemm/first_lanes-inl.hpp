@@ -15,6 +15,9 @@ namespace ferry::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+template <class T>
+using Tag = hn::ScalableTag<T>;
+
 static_assert(HWY_TARGET >= HWY_AVX3, "this target would miss the tiles and masks of AVX-512");
 
 /// Whether part of a vector moves as fast as a whole one.
@@ -40,44 +43,42 @@ HWY_INLINE void fetch_ahead(const T* moved) {
 template <class T>
 class FirstLanes {
  public:
-  using Tag = hn::ScalableTag<T>;
-
   HWY_INLINE explicit FirstLanes(std::int64_t count) : count_(count) {
     // Spares Highway's test for a count past 255.
     if (count < 0 || count > kLanes) __builtin_unreachable();
-    mask_ = hn::FirstN(Tag{}, count);
+    mask_ = hn::FirstN(Tag<T>{}, count);
   }
 
   /// The other lanes are zero.
-  HWY_INLINE hn::Vec<Tag> load(const T* from) const {
-    if constexpr (kHasMasks) return hn::MaskedLoad(mask_, Tag{}, from);
+  HWY_INLINE hn::Vec<Tag<T>> load(const T* from) const {
+    if constexpr (kHasMasks) return hn::MaskedLoad(mask_, Tag<T>{}, from);
 #if HWY_TARGET == HWY_AVX2
     // Its masks may let a fault through, which cannot happen within one page.
     constexpr std::uintptr_t kPage = 4096;
     if (HWY_LIKELY(reinterpret_cast<std::uintptr_t>(from) % kPage <=
-                   kPage - sizeof(hn::Vec<Tag>))) {
-      return hn::MaskedLoad(mask_, Tag{}, from);
+                   kPage - sizeof(hn::Vec<Tag<T>>))) {
+      return hn::MaskedLoad(mask_, Tag<T>{}, from);
     }
 #endif
-    return is_whole() ? hn::LoadU(Tag{}, from) : load_by_halves(Tag{}, from);
+    return is_whole() ? hn::LoadU(Tag<T>{}, from) : load_by_halves(Tag<T>{}, from);
   }
 
-  HWY_INLINE void store(hn::Vec<Tag> value, T* to) const {
-    if constexpr (kHasMasks) return hn::BlendedStore(value, mask_, Tag{}, to);
-    if (is_whole()) return hn::StoreU(value, Tag{}, to);
-    store_by_halves(Tag{}, value, to);
+  HWY_INLINE void store(hn::Vec<Tag<T>> value, T* to) const {
+    if constexpr (kHasMasks) return hn::BlendedStore(value, mask_, Tag<T>{}, to);
+    if (is_whole()) return hn::StoreU(value, Tag<T>{}, to);
+    store_by_halves(Tag<T>{}, value, to);
   }
 
   [[nodiscard]] HWY_INLINE bool is_whole() const { return count_ == kLanes; }
 
   /// `to = alpha * sums + beta * to`, which is not read when `beta` is zero.
-  HWY_INLINE void update(hn::Vec<Tag> sums, T alpha, T beta, T* to) const {
-    sums = hn::Mul(sums, hn::Set(Tag{}, alpha));
-    store(beta == 0 ? sums : hn::MulAdd(load(to), hn::Set(Tag{}, beta), sums), to);
+  HWY_INLINE void update(hn::Vec<Tag<T>> sums, T alpha, T beta, T* to) const {
+    sums = hn::Mul(sums, hn::Set(Tag<T>{}, alpha));
+    store(beta == 0 ? sums : hn::MulAdd(load(to), hn::Set(Tag<T>{}, beta), sums), to);
   }
 
  private:
-  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag{});
+  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>{});
 
   /// Each bit of the count stands for a piece of its size.
   template <class Part>
@@ -110,7 +111,7 @@ class FirstLanes {
   }
 
   std::int64_t count_;
-  hn::Mask<Tag> mask_;
+  hn::Mask<Tag<T>> mask_;
 };
 
 }  // namespace ferry::cpu::HWY_NAMESPACE

@@ -11,9 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-using Tag = hn::ScalableTag<T>;
-
 /// `kFold` neighbours, over and over.
 template <int kFold, class T>
 HWY_INLINE hn::Vec<Tag<T>> repeated(const T* from) {

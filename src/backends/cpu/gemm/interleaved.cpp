@@ -11,9 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-using Tag = hn::ScalableTag<T>;
-
 template <int kDepth, class T>
 HWY_NOINLINE void multiply_one(const Product<T> product) {
   const Tag<T> tag;

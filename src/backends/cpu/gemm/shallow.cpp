@@ -5,16 +5,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backends/cpu/gemm/deal_lanes-inl.hpp"
+#include "backends/cpu/gemm/across_lanes-inl.hpp"
 #include "backends/cpu/gemm/first_lanes-inl.hpp"
-#include "backends/cpu/gemm/sum_lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-using Tag = hn::ScalableTag<T>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
 template <class T>

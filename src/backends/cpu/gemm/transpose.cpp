@@ -10,7 +10,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backends/cpu/gemm/deal_lanes-inl.hpp"
+#include "backends/cpu/gemm/across_lanes-inl.hpp"
 #include "backends/cpu/gemm/first_lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
